@@ -1,0 +1,1 @@
+"""Managed file transfer: no file lost, half-written or sent twice."""

@@ -1,0 +1,1 @@
+"""Loads stored files into users' tables."""

@@ -1,0 +1,1 @@
+"""Tells owners what happened, by mail and webhook."""

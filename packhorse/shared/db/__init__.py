@@ -1,0 +1,1 @@
+"""Packhorse's own database: the pool, the schema, and the SQL that bears invariants."""

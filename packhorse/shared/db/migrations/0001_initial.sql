@@ -1,0 +1,252 @@
+-- A definition is a JSONB spec, with columns only for constraints, filters and references.
+-- Paths at partners are bytea, because a name need not be UTF-8.
+
+CREATE TABLE users (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name text NOT NULL UNIQUE,
+    email text,
+    role text NOT NULL CHECK (role IN ('admin', 'member', 'monitor'))
+);
+
+CREATE TABLE tokens (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    user_id bigint NOT NULL REFERENCES users ON DELETE CASCADE,
+    name text NOT NULL,
+    scope text NOT NULL CHECK (scope IN ('api', 'agent')),
+    sha256 bytea NOT NULL UNIQUE,
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+
+CREATE TABLE connections (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name text NOT NULL UNIQUE,
+    type text NOT NULL,
+    spec jsonb NOT NULL,
+    secrets bytea NOT NULL
+);
+
+CREATE TABLE connection_users (
+    connection_id bigint REFERENCES connections ON DELETE CASCADE,
+    user_id bigint REFERENCES users ON DELETE CASCADE,
+    PRIMARY KEY (connection_id, user_id)
+);
+
+CREATE TABLE imports (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    owner_id bigint NOT NULL REFERENCES users,
+    name text NOT NULL,
+    connection_id bigint NOT NULL REFERENCES connections,
+    spec jsonb NOT NULL,
+    UNIQUE (owner_id, name)
+);
+
+-- A job's row is the lock under which its runs change status and its files arrive.
+-- A deleted job keeps its row, for its history, and lets go of what it referred to.
+CREATE TABLE jobs (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    owner_id bigint REFERENCES users ON DELETE SET NULL,
+    name text NOT NULL,
+    active boolean NOT NULL,
+    spec jsonb NOT NULL,
+    import_id bigint REFERENCES imports,
+    failure_job_id bigint REFERENCES jobs,
+    deleted_at timestamptz,
+    CONSTRAINT live_job_has_owner CHECK (owner_id IS NOT NULL OR deleted_at IS NOT NULL)
+);
+CREATE UNIQUE INDEX jobs_owner_id_name_key ON jobs (owner_id, name) WHERE deleted_at IS NULL;
+CREATE INDEX ON jobs (import_id) WHERE import_id IS NOT NULL;
+CREATE INDEX ON jobs (failure_job_id) WHERE failure_job_id IS NOT NULL;
+
+CREATE TABLE job_webhooks (
+    job_id bigint REFERENCES jobs,
+    connection_id bigint REFERENCES connections,
+    PRIMARY KEY (job_id, connection_id)
+);
+
+-- A job's source, one of its targets, or its import. The id is the API's endpoint_id.
+CREATE TABLE steps (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    job_id bigint NOT NULL REFERENCES jobs,
+    kind text NOT NULL CHECK (kind IN ('pickup', 'delivery', 'import')),
+    name text CHECK ((name IS NOT NULL) = (kind = 'delivery')),
+    position integer NOT NULL DEFAULT 0,
+    connection_id bigint REFERENCES connections,  -- an import step's is its import's
+    spec jsonb NOT NULL,
+    schedule jsonb NOT NULL,
+    next_run_at timestamptz,
+    last_started_at timestamptz,
+    surveyed boolean NOT NULL DEFAULT false,  -- the source has been listed once
+    failing_code text,  -- these three fold the mails of a step that keeps failing the same way
+    failure_mailed_at timestamptz,
+    failures_unmailed integer NOT NULL DEFAULT 0,
+    removed_at timestamptz
+);
+CREATE UNIQUE INDEX ON steps (job_id, kind, coalesce(name, '')) WHERE removed_at IS NULL;
+CREATE INDEX ON steps (next_run_at) WHERE next_run_at IS NOT NULL;
+
+CREATE TABLE runs (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    kind text NOT NULL CHECK (kind IN ('pickup', 'delivery', 'import', 'check', 'notice')),
+    job_id bigint REFERENCES jobs,
+    step_id bigint REFERENCES steps,  -- checks and notices have none
+    user_id bigint REFERENCES users ON DELETE SET NULL,  -- who asked for a check
+    connection_id bigint REFERENCES connections ON DELETE SET NULL,
+    parent_id bigint,  -- the run that caused this one
+    trigger text NOT NULL,
+    params jsonb NOT NULL DEFAULT '{}',
+    status text NOT NULL DEFAULT 'queued'
+        CHECK (status IN ('queued', 'running', 'retrying', 'succeeded', 'failed', 'cancelled')),
+    forced boolean NOT NULL DEFAULT false,
+    cancel_requested boolean NOT NULL DEFAULT false,
+    follow_up text,  -- the trigger of a run to queue when this one ends
+    has_arrivals boolean NOT NULL DEFAULT false,  -- this attempt put files in the ledger
+
+    due_at timestamptz NOT NULL DEFAULT now(),
+    not_before timestamptz NOT NULL DEFAULT now(),  -- the retry policy's word
+    next_attempt_at timestamptz DEFAULT now(),  -- later than that in a blackout or on a busy connection
+    awaits_connection boolean NOT NULL DEFAULT false,
+    -- The outbox: 'pending' until the relay has published a wake-up, 'parked' while none would help.
+    wakeup text DEFAULT 'pending' CHECK (wakeup IN ('pending', 'sent', 'parked')),
+    published_at timestamptz,
+
+    lease_token uuid,
+    lease_expires_at timestamptz,
+    attempts_spent integer NOT NULL DEFAULT 0,
+    started_at timestamptz,
+    finished_at timestamptz,
+    files bigint NOT NULL DEFAULT 0,
+    bytes bigint NOT NULL DEFAULT 0,
+    bytes_in_flight bigint NOT NULL DEFAULT 0,
+    result jsonb NOT NULL DEFAULT '{}',
+    error jsonb,
+
+    CONSTRAINT only_running_runs_hold_a_lease CHECK ((status = 'running') = (lease_token IS NOT NULL)),
+    CONSTRAINT no_waiting_run_is_forgotten CHECK ((status IN ('queued', 'retrying')) = (wakeup IS NOT NULL))
+);
+-- Two schedulers can't fire one due time twice.
+CREATE UNIQUE INDEX ON runs (step_id, due_at) WHERE trigger = 'schedule';
+-- Runs of one step never overlap, and at most one waits behind the one that has begun.
+CREATE UNIQUE INDEX ON runs (step_id) WHERE status IN ('running', 'retrying');
+CREATE UNIQUE INDEX ON runs (step_id) WHERE status = 'queued';
+CREATE INDEX ON runs (wakeup, next_attempt_at) WHERE wakeup IS NOT NULL;
+CREATE INDEX ON runs (connection_id) WHERE status = 'running';
+CREATE INDEX ON runs (connection_id, not_before) WHERE awaits_connection;
+CREATE INDEX ON runs (job_id, id);
+CREATE INDEX ON runs (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX ON runs (finished_at) WHERE finished_at IS NOT NULL;
+
+CREATE TABLE attempts (
+    lease_token uuid PRIMARY KEY,
+    run_id bigint NOT NULL REFERENCES runs ON DELETE CASCADE,
+    worker text NOT NULL,
+    started_at timestamptz NOT NULL DEFAULT now(),
+    finished_at timestamptz,
+    error jsonb
+);
+CREATE INDEX ON attempts (run_id, started_at);
+
+-- A repeated Idempotency-Key gets the first request's run.
+CREATE TABLE trigger_keys (
+    step_id bigint REFERENCES steps,
+    key text,
+    run_id bigint NOT NULL REFERENCES runs ON DELETE CASCADE,
+    PRIMARY KEY (step_id, key)
+);
+CREATE INDEX ON trigger_keys (run_id);
+
+-- A key in the store that no file owns: it is being written, or waits to be removed.
+CREATE TABLE loose_keys (
+    key text PRIMARY KEY,
+    remove_after timestamptz NOT NULL
+);
+
+CREATE TABLE files (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    job_id bigint NOT NULL REFERENCES jobs,
+    run_id bigint NOT NULL,  -- the pickup; a file may outlive it
+    name text NOT NULL,
+    path bytea NOT NULL,  -- below the source's folder
+    size bigint NOT NULL,
+    mtime double precision,
+    sha256 text NOT NULL,
+    store_key text NOT NULL,
+    idempotency_key text,
+    arrived_at timestamptz NOT NULL DEFAULT now(),
+    expired_at timestamptz
+);
+CREATE UNIQUE INDEX ON files (job_id, idempotency_key) WHERE idempotency_key IS NOT NULL;
+CREATE INDEX ON files (job_id, id);
+CREATE INDEX ON files USING hash (name);
+CREATE INDEX ON files (run_id);
+CREATE INDEX ON files (arrived_at) WHERE expired_at IS NULL;
+
+-- What a source held at each path when it was last taken. See shared/files/sink.py.
+CREATE TABLE sightings (
+    step_id bigint NOT NULL REFERENCES steps,
+    path bytea NOT NULL,
+    state text NOT NULL CHECK (state IN ('kept', 'doomed', 'aside', 'moved')),
+    size bigint,
+    mtime double precision,
+    sha256 text,
+    file_id bigint,
+    origin bytea CHECK ((origin IS NOT NULL) = (state = 'aside')),
+    missing_since timestamptz
+);
+-- Hashed, because a path may be longer than an index entry.
+CREATE UNIQUE INDEX ON sightings (step_id, sha256(path));
+CREATE INDEX ON sightings (missing_since) WHERE missing_since IS NOT NULL;
+
+-- A file's way to one target. A resend is a new row.
+CREATE TABLE deliveries (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    file_id bigint NOT NULL REFERENCES files,
+    step_id bigint NOT NULL REFERENCES steps,
+    status text NOT NULL DEFAULT 'waiting' CHECK (status IN ('waiting', 'delivered', 'skipped')),
+    -- writing: temp_path may hold part of the file. staged: it is complete and becomes path.
+    -- placed: it has become path, and only the ready marker is owed.
+    phase text CHECK (phase IN ('writing', 'staged', 'placed')),
+    connection_id bigint REFERENCES connections ON DELETE SET NULL,
+    temp_path bytea CHECK (temp_path IS NOT NULL OR phase IS NULL),
+    path bytea,
+    before jsonb,  -- what was at path before, to tell our file from it
+    withdraw boolean NOT NULL DEFAULT false,  -- skipped by a user when it may already have been renamed
+    evidence text CHECK (evidence IN ('confirmed', 'found', 'inferred')),
+    size_verified boolean,
+    error jsonb,
+    run_id bigint,
+    finished_at timestamptz,
+    CONSTRAINT delivered_on_evidence CHECK (status <> 'delivered' OR evidence IS NOT NULL)
+);
+-- A file waits for a target at most once.
+CREATE UNIQUE INDEX ON deliveries (file_id, step_id) WHERE status = 'waiting';
+CREATE INDEX ON deliveries (step_id, id) WHERE status = 'waiting' OR phase IS NOT NULL;
+CREATE INDEX ON deliveries (file_id);
+CREATE INDEX ON deliveries (run_id) WHERE run_id IS NOT NULL;
+
+-- A file's way into the job's import. A reimport is a new row, and so has a new receipt.
+CREATE TABLE loads (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    file_id bigint NOT NULL REFERENCES files,
+    step_id bigint NOT NULL REFERENCES steps,
+    status text NOT NULL DEFAULT 'waiting' CHECK (status IN ('waiting', 'loaded', 'failed', 'skipped')),
+    receipt uuid NOT NULL DEFAULT gen_random_uuid(),
+    result jsonb,
+    error jsonb,
+    run_id bigint,
+    finished_at timestamptz
+);
+CREATE UNIQUE INDEX ON loads (file_id) WHERE status = 'waiting';
+CREATE INDEX ON loads (step_id, id) WHERE status = 'waiting';
+CREATE INDEX ON loads (file_id, id);
+CREATE INDEX ON loads (run_id) WHERE run_id IS NOT NULL;
+
+-- The scheduler polls; these only spare it the wait.
+CREATE FUNCTION wake_scheduler() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NOTIFY packhorse_scheduler;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER wake_scheduler AFTER INSERT OR UPDATE OF wakeup ON runs
+    FOR EACH ROW WHEN (NEW.wakeup = 'pending') EXECUTE FUNCTION wake_scheduler();
+CREATE TRIGGER wake_scheduler AFTER INSERT OR UPDATE OF next_run_at ON steps
+    FOR EACH ROW WHEN (NEW.next_run_at < now() + interval '1 second') EXECUTE FUNCTION wake_scheduler();

@@ -1,0 +1,1 @@
+"""Reading and writing files at an endpoint, whatever its protocol."""

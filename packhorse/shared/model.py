@@ -1,0 +1,129 @@
+"""Definitions as the services read them. The gateway's schemas own the defaults and the validation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, time, timedelta
+from typing import Any, Literal, TypeVar
+from zoneinfo import ZoneInfo
+
+import cattrs
+
+from packhorse.shared.durations import parse_duration
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    """The fields that a connection's type lacks keep these neutral values."""
+
+    id: int
+    name: str
+    type: str
+    root: str | None = None
+    host: str = ""
+    port: int = 0
+    username: str = ""
+    host_keys: tuple[str, ...] = ()
+    timeout: timedelta = timedelta(seconds=30)
+    temp_names: bool = True
+    temp_dir: str | None = None
+    password: str | None = field(default=None, repr=False)
+    private_key: str | None = field(default=None, repr=False)
+    passphrase: str | None = field(default=None, repr=False)
+    url: str = field(default="", repr=False)
+    secret: str = field(default="", repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """A source that is searched for files."""
+
+    path: str
+    exclude: tuple[str, ...]
+    settle: timedelta
+    ready_marker: str | None
+    take: Literal["new", "all"]
+    existing: Literal["take", "skip"]
+    after_pickup: Literal["keep", "delete", "move"]
+    move_to: str | None
+    required: bool | None = None
+
+    @property
+    def needs_a_file(self) -> bool:
+        if self.required is not None:
+            return self.required
+        return self.after_pickup == "keep" and not {"*", "?"} & set(self.path)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target:
+    path: str
+    if_exists: Literal["fail", "overwrite", "rename", "skip"]
+    ordered: bool
+    ready_marker: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Import:
+    table: str
+    mode: Literal["append"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    type: Literal["every", "daily", "weekly", "monthly", "cron", "manual", "on_arrival"]
+    interval: timedelta = timedelta(0)
+    days: tuple[str, ...] = DAYS
+    day: str | int = 0
+    at: time = time(0)
+    expression: str = ""
+
+
+@dataclass(frozen=True)
+class Blackout:
+    start: time
+    end: time
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calendar:
+    """A job's rules on when its steps may run."""
+
+    timezone: ZoneInfo
+    starts_at: datetime | None
+    ends_at: datetime | None
+    allowed_days: tuple[str, ...]
+    blackout: Blackout | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retry:
+    delay: timedelta
+    backoff: float
+    max_delay: timedelta
+    give_up_after: timedelta | None
+    max_attempts: int | str | None = None
+
+    @property
+    def attempt_limit(self) -> int | None:
+        if self.max_attempts is None:
+            return None if self.give_up_after else 5
+        return self.max_attempts if isinstance(self.max_attempts, int) else None
+
+
+_converter = cattrs.Converter()
+_converter.register_structure_hook(timedelta, lambda text, _: parse_duration(text))
+_converter.register_structure_hook(time, lambda text, _: time.fromisoformat(text))
+_converter.register_structure_hook(datetime, lambda text, _: datetime.fromisoformat(text))
+_converter.register_structure_hook(ZoneInfo, lambda name, _: ZoneInfo(name))
+_converter.register_structure_hook(str | int, lambda value, _: value)
+_converter.register_structure_hook(int | str | None, lambda value, _: value)
+
+
+def parse(kind: type[T], spec: Mapping[str, Any]) -> T:
+    """Read a stored spec as one of the classes above, ignoring the keys that it has no field for."""
+    return _converter.structure(spec, kind)

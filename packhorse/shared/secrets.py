@@ -1,0 +1,27 @@
+"""Encryption of connections' secrets at rest."""
+
+import base64
+import json
+
+from cryptography.fernet import Fernet, InvalidToken
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from packhorse.shared.errors import Code, Failure
+
+
+class Vault:
+    def __init__(self, secret_key: str) -> None:
+        key = HKDF(SHA256(), length=32, salt=None, info=b"packhorse secrets").derive(secret_key.encode())
+        self._fernet = Fernet(base64.urlsafe_b64encode(key))
+
+    def seal(self, secrets: dict[str, str]) -> bytes:
+        return self._fernet.encrypt(json.dumps(secrets).encode())
+
+    def open(self, sealed: bytes) -> dict[str, str]:
+        try:
+            secrets: dict[str, str] = json.loads(self._fernet.decrypt(sealed))
+        except InvalidToken:
+            message = "The connection's secrets were encrypted with another PACKHORSE_SECRET_KEY."
+            raise Failure(Code.SECRET_UNREADABLE, message) from None
+        return secrets

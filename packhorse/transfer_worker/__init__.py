@@ -1,0 +1,1 @@
+"""Picks files up, delivers them, and checks connections."""
