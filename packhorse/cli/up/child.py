@@ -1,0 +1,72 @@
+"""A process that outlives neither its `stop` nor us."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+GRACE = 15
+"""Seconds that a process gets to stop in good order."""
+
+# Only we hold the other end of the guard's input, so its second `read` returns when we die, even by SIGKILL.
+_GUARD = f"""
+read pid && ! read _ && kill -s "$1" "$pid"
+tenths={GRACE * 10}
+while [ $((tenths -= 1)) -gt 0 ] && kill -0 "$pid"; do sleep 0.1; done
+kill -s KILL 0
+"""
+
+
+class Child:
+    """It shares a process group with its guard alone, out of reach of the terminal's Ctrl-C."""
+
+    def __init__(
+        self,
+        command: Sequence[str | Path],
+        log: Path,
+        stop_signal: signal.Signals = signal.SIGTERM,
+        **popen_options: Any,
+    ) -> None:
+        self._stop_signal = stop_signal
+        self._asked_to_stop = False
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD, "packhorse-guard", stop_signal.name.removeprefix("SIG")],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            process_group=0,
+        )
+        with log.open("ab") as output:
+            self.process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                process_group=self._guard.pid,
+                **popen_options,
+            )
+        assert self._guard.stdin
+        self._guard.stdin.write(b"%d\n" % self.process.pid)
+
+    @property
+    def running(self) -> bool:
+        return self.process.poll() is None
+
+    def ask_to_stop(self) -> None:
+        if not self._asked_to_stop:
+            self._asked_to_stop = True
+            self.process.send_signal(self._stop_signal)
+
+    def stop(self) -> None:
+        """End it and whatever it started. Call this once, even if it has died."""
+        self.ask_to_stop()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(GRACE)
+        with suppress(ProcessLookupError):
+            os.killpg(self._guard.pid, signal.SIGKILL)
+        self.process.wait()
+        self._guard.communicate()
