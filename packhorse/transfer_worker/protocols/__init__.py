@@ -1,0 +1,20 @@
+"""The adapter for each type of connection."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from packhorse.shared.errors import Code, Failure
+from packhorse.shared.files.endpoint import Endpoint, Tick
+from packhorse.shared.files.local import LocalEndpoint
+from packhorse.shared.model import Connection
+
+_ADAPTERS: dict[str, Callable[[Connection, Tick, Sequence[Path]], Endpoint]] = {
+    "local": lambda connection, tick, forbidden: LocalEndpoint(connection.root or "", tick, forbidden),
+}
+
+
+def open_endpoint(connection: Connection, tick: Tick, forbidden: Sequence[Path]) -> Endpoint:
+    """Connect and log in. `forbidden` names the folders on this machine that must stay out of reach."""
+    if connection.type not in _ADAPTERS:
+        raise Failure(Code.UNSUPPORTED, f"The {connection.type} connection {connection.name} holds no files.")
+    return _ADAPTERS[connection.type](connection, tick, forbidden)

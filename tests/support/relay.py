@@ -1,0 +1,130 @@
+"""A TCP relay on loopback that makes a server seem far away. It runs in a process of its own."""
+
+import json
+import math
+import queue
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+
+
+class Relay:
+    """Listens on `port`, and adds `round_trip` seconds without capping the bandwidth."""
+
+    def __init__(self, server_port, round_trip=0.0):
+        self._command = [sys.executable, "-I", __file__, str(server_port), str(round_trip)]
+
+    def counts(self):
+        """`connections` so far, `open` now, `most_open` at once, and bytes `up` and `down`."""
+        return self._call("report")
+
+    def cut(self):
+        """Drop the connections that are open. New ones still get through."""
+        self._call("cut")
+
+    def cut_after(self, size):
+        """Cut once, when `size` more bytes have passed, counting both ways."""
+        self._call("cut_after", size)
+
+    def _call(self, *command):
+        print(json.dumps(command), file=self._process.stdin, flush=True)
+        return json.loads(self._process.stdout.readline())
+
+    def __enter__(self):
+        self._process = subprocess.Popen(
+            self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        )
+        self.port = int(self._process.stdout.readline())
+        return self
+
+    def __exit__(self, *_):
+        self._process.communicate()
+
+
+class _Forwarder:
+    def __init__(self, server_port, delay):
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self._server_port, self._delay = server_port, delay
+        self._lock = threading.RLock()
+        self._pairs = set()
+        self._counts = {"connections": 0, "most_open": 0, "up": 0, "down": 0}
+        self._allowance = math.inf
+
+    def report(self):
+        with self._lock:
+            return self._counts | {"open": len(self._pairs)}
+
+    def cut(self):
+        with self._lock:
+            self._allowance = math.inf
+            for pair in self._pairs:
+                for end in pair:
+                    _shut(end, socket.SHUT_RDWR)
+
+    def cut_after(self, size):
+        with self._lock:
+            self._allowance = size
+
+    def accept(self):
+        while True:
+            _spawn(self._serve, self.listener.accept()[0])
+
+    def _serve(self, client):
+        with client, suppress(OSError), socket.create_connection(("127.0.0.1", self._server_port)) as server:
+            with self._lock:
+                self._pairs.add((client, server))
+                self._counts["connections"] += 1
+                self._counts["most_open"] = max(self._counts["most_open"], len(self._pairs))
+            upward = _spawn(self._carry, client, server, "up")
+            self._carry(server, client, "down")
+            upward.join()
+            with self._lock:
+                self._pairs.remove((client, server))
+
+    def _carry(self, source, target, direction):
+        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        on_the_way = queue.Queue(4096)
+        sender = _spawn(self._deliver, on_the_way, source, target, direction)
+        with suppress(OSError):
+            while data := source.recv(256 << 10):
+                on_the_way.put((time.monotonic() + self._delay, data))
+        on_the_way.put(None)
+        sender.join()
+
+    def _deliver(self, on_the_way, source, target, direction):
+        for due, data in iter(on_the_way.get, None):
+            if (early := due - time.monotonic()) > 0:
+                time.sleep(early)
+            with self._lock:
+                self._counts[direction] += len(data)
+                self._allowance -= len(data)
+                if self._allowance < 0:
+                    self.cut()
+            try:
+                target.sendall(data)
+            except OSError:
+                _shut(source, socket.SHUT_RD)
+        _shut(target, socket.SHUT_WR)
+
+
+def _shut(end, how):
+    with suppress(OSError):
+        end.shutdown(how)
+
+
+def _spawn(work, *arguments):
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+if __name__ == "__main__":
+    forwarder = _Forwarder(int(sys.argv[1]), float(sys.argv[2]) / 2)
+    _spawn(forwarder.accept)
+    print(forwarder.listener.getsockname()[1], flush=True)
+    for line in sys.stdin:
+        name, *arguments = json.loads(line)
+        print(json.dumps(getattr(forwarder, name)(*arguments)), flush=True)

@@ -1,0 +1,123 @@
+"""A real OpenSSH server on loopback. It logs in the user who runs it, with a key of its own."""
+
+import os
+import pwd
+import resource
+import shutil
+import signal
+import socket
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tests.support.ports import free_port
+from tests.support.waiting import eventually
+
+
+def keygen(path, key_type="ed25519", *options):
+    """Make a key pair at `path`, and give its public line."""
+    subprocess.run(["ssh-keygen", "-q", "-t", key_type, "-N", "", "-C", "", *options, "-f", path], check=True)
+    return Path(f"{path}.pub").read_text().strip()
+
+
+class SftpPartner:
+    """`refuse` lists the SFTP requests to deny, as for `sftp-server -P`. Lines in `config` win over ours."""
+
+    def __init__(self, folder: Path, refuse: str = "", config: str = "", file_size_limit: int | None = None):
+        self.port = free_port()
+        self.username = pwd.getpwuid(os.getuid()).pw_name
+        self.root = folder / "files"
+        self.root.mkdir(parents=True, exist_ok=True)
+        self.log = folder / "sshd.log"
+        self.identity_file = folder / "client_key"
+        self.host_key = keygen(folder / "host_key")
+        keygen(self.identity_file)
+        self._file_size_limit = file_size_limit
+        self._process = None
+        self._config = folder / "sshd_config"
+        self._config.write_text(f"""{config}
+            ListenAddress 127.0.0.1:{self.port}
+            HostKey "{folder}/host_key"
+            AuthorizedKeysFile "{self.identity_file}.pub"
+            PidFile none
+            StrictModes no
+            UsePAM {"yes" if _root_is_locked() else "no"}
+            PermitRootLogin prohibit-password
+            PasswordAuthentication no
+            KbdInteractiveAuthentication no
+            PermitUserRC no
+            DisableForwarding yes
+            MaxStartups 200
+            Subsystem sftp internal-sftp
+            ForceCommand internal-sftp -d "{self.root}" {f"-P {refuse}" if refuse else ""}
+        """)
+
+    def connection(self, name, **overrides):
+        """The API's document for a connection to this server."""
+        return {
+            "name": name,
+            "type": "sftp",
+            "host": "127.0.0.1",
+            "port": self.port,
+            "username": self.username,
+            "private_key": self.identity_file.read_text(),
+            "host_keys": [self.host_key],
+            "root": str(self.root),
+        } | overrides
+
+    def start(self):
+        sshd = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
+        assert sshd, "sshd is missing: install openssh-server"
+        if os.getuid() == 0:
+            Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)
+        # Python ignores SIGXFSZ. Passing that on makes a write past the limit fail as it does on a full disk.
+        command = [sshd, "-D", "-f", self._config, "-E", self.log, *_spare_loopback(sshd, self._config)]
+        self._process = psutil.Popen(command, stdin=subprocess.DEVNULL, restore_signals=False)
+        try:
+            if self._file_size_limit:
+                self._process.rlimit(resource.RLIMIT_FSIZE, (self._file_size_limit,) * 2)
+            eventually(self._listens)
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self):
+        """End the server and its sessions."""
+        if self._process and self._process.poll() is None:
+            self._process.suspend()  # So that it starts no session while they are being ended.
+            self.signal_sessions(signal.SIGKILL)
+            self._process.kill()
+            self._process.wait()
+        self._process = None
+
+    def signal_sessions(self, number):
+        """SIGSTOP makes the server go silent on those who are connected."""
+        for session in self._process.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                session.send_signal(number)
+
+    def _listens(self):
+        assert self._process.poll() is None, f"sshd ended: {self.log.exists() and self.log.read_text()}"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+
+def _root_is_locked():
+    """Without PAM, sshd turns away an account whose password is locked, even when it shows a key."""
+    return os.getuid() == 0 and "\nroot:!" in "\n" + Path("/etc/shadow").read_text()
+
+
+def _spare_loopback(sshd, config):
+    """From 9.8 on, sshd shuts out an address whose logins fail. Older ones refuse the option that stops it."""
+    option = ["-o", "PerSourcePenalties=no"]
+    known = subprocess.run([sshd, "-t", "-f", config, *option], capture_output=True).returncode == 0
+    return option if known else []
