@@ -31,8 +31,7 @@ class Server(ABC):
     def _answers(self) -> bool: ...
 
     def start(self) -> None:
-        # The processes of an `up` that was killed may still be on their way out.
-        folder_lock = lock(self.folder, patience=GRACE + 5)
+        folder_lock = self._lock()
         try:
             self._launch(folder_lock)
         except BaseException:
@@ -71,6 +70,10 @@ class Server(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    def _lock(self) -> int:
+        """Waits, because the processes of an `up` that was killed may still be on their way out."""
+        return lock(self.folder, patience=GRACE + 5)
 
     def _wait_until(self, condition: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _START_TIMEOUT

@@ -1,0 +1,29 @@
+"""Packhorse's database, for commands that would rather explain than wait when it can't be used."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import psycopg
+
+from packhorse.shared.db.pool import Database, DatabaseDown
+from packhorse.shared.settings import SettingError, Settings
+
+
+@contextmanager
+def open_database(settings: Settings) -> Iterator[Database]:
+    try:
+        psycopg.connect(settings.database_url, connect_timeout=5).close()  # A pool would not tell us why.
+    except psycopg.ProgrammingError:
+        # libpq's own message quotes the URL, with its password.
+        raise SettingError("PACKHORSE_DATABASE_URL: Not a valid Postgres URL.") from None
+    except psycopg.OperationalError as error:
+        raise _unusable(error) from None
+    try:
+        with closing(Database(settings.database_url, size=1)) as database:
+            yield database
+    except (DatabaseDown, psycopg.errors.InsufficientPrivilege) as error:
+        raise _unusable(error) from None
+
+
+def _unusable(error: Exception) -> SettingError:
+    return SettingError(f"PACKHORSE_DATABASE_URL: {str(error).splitlines()[0]}")

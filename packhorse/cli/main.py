@@ -1,0 +1,104 @@
+"""The packhorse command. Each command imports what it runs, so that none pays for another's libraries."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from packhorse.shared.settings import SettingError, Settings
+from packhorse.shared.telemetry import configure_logging
+
+_SERVICES = {
+    "gateway": "Serve the REST API.",
+    "scheduler": "Hand runs to the workers when they are due.",
+    "transfer-worker": "Pick up and deliver files.",
+    "import-worker": "Load files into database tables.",
+    "notifier": "Tell owners how their jobs went.",
+}
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SettingError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="packhorse", message="packhorse %(version)s")
+def main() -> None:
+    """Managed file transfer: no file lost, half-written or sent twice."""
+
+
+def _default_data_folder() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "packhorse"
+
+
+@main.command()
+@click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    default=_default_data_folder,
+    help="Where everything is kept.  [default: ~/.local/share/packhorse]",
+)
+@click.option(
+    "--port", type=click.IntRange(1, 65535), default=8080, show_default=True, help="The API's port."
+)
+@click.option(
+    "--workers", type=click.IntRange(1, 16), default=2, show_default=True, help="Transfer workers to run."
+)
+@click.option("--demo", is_flag=True, help="Add an SFTP partner and a database, and show a job at work.")
+def up(data: Path, port: int, workers: int, demo: bool) -> None:
+    """Run everything on this machine, on loopback.
+
+    Starts a private Postgres and RabbitMQ, unless PACKHORSE_DATABASE_URL and PACKHORSE_AMQP_URL name others.
+    """
+    from packhorse.cli.up.command import run
+
+    configure_logging("up")
+    run(data, port, workers, demo)
+
+
+def _add_service(name: str, summary: str) -> None:
+    @main.command(name, help=f"{summary}\n\nConfigured by the PACKHORSE_* environment variables.")
+    def serve() -> None:
+        configure_logging(name)
+        import_module(f"packhorse.{name.replace('-', '_')}.main").serve(Settings())
+
+
+for _name, _summary in _SERVICES.items():
+    _add_service(_name, _summary)
+
+
+@main.command()
+def migrate() -> None:
+    """Create or update Packhorse's tables."""
+    from packhorse.cli.database import open_database
+    from packhorse.shared.db.migrate import migrate
+
+    configure_logging("migrate")
+    with open_database(Settings()) as database:
+        applied = migrate(database)
+    click.echo(f"Applied {', '.join(applied)}." if applied else "The tables are up to date.")
+
+
+@main.command()
+@click.option("--email", help="The first admin's address, if there is no admin yet.")
+def admin_token(email: str | None) -> None:
+    """Print a new API token for the first admin."""
+    from psycopg.errors import UndefinedTable
+
+    from packhorse.cli.database import open_database
+    from packhorse.shared.db.accounts import issue_admin_token
+
+    configure_logging("admin-token")
+    try:
+        with open_database(Settings()) as database, database.transaction() as tx:
+            token = issue_admin_token(tx, email)
+    except UndefinedTable:
+        raise click.ClickException("The database has no tables yet. Run `packhorse migrate` first.") from None
+    click.echo(token)

@@ -1,0 +1,1 @@
+"""`packhorse up --demo`: a partner, a database, and a job that uses both."""

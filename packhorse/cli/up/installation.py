@@ -1,0 +1,111 @@
+"""A whole Packhorse in one data folder: its servers, its settings and its admin."""
+
+import os
+import shlex
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from packhorse.cli.database import open_database
+from packhorse.cli.up.host import LOOPBACK, UpError, kept_secret, lock, private_folder, write_private
+from packhorse.cli.up.postgres import PrivatePostgres
+from packhorse.cli.up.rabbitmq import PrivateRabbitMQ
+from packhorse.cli.up.services import Gateway, Service
+from packhorse.cli.up.supervisor import Supervisor
+from packhorse.shared.db.accounts import issue_admin_token, token_holder
+from packhorse.shared.db.migrate import migrate
+from packhorse.shared.settings import Settings
+
+
+class Installation:
+    """Making one checks all that can be checked before anything starts, and locks the folder until exit."""
+
+    def __init__(self, folder: Path, port: int, workers: int) -> None:
+        self.folder = folder.resolve()
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock(self.folder, patience=0)
+        self.token_file = self.folder / "admin-token"
+
+        self._variables = {
+            name: value
+            for name, value in os.environ.items()
+            if name.startswith("PACKHORSE_") and value.strip()
+        }
+        self.settings = Settings(self._variables)
+        self._servers: dict[str, PrivateRabbitMQ | PrivatePostgres] = {}
+        if self._wants_private("PACKHORSE_AMQP_URL", self.folder / "rabbitmq"):
+            self._servers["PACKHORSE_AMQP_URL"] = PrivateRabbitMQ(self.folder / "rabbitmq")
+        if self._wants_private("PACKHORSE_DATABASE_URL", self.folder / "postgres"):
+            self._servers["PACKHORSE_DATABASE_URL"] = PrivatePostgres(self.folder / "postgres")
+
+        services = self.folder / "services"
+        self.gateway = Gateway(services, port, self._variables)
+        self.gateway.check_port()
+        self._services = [
+            self.gateway,
+            *(
+                Service(services, name, self._variables)
+                for name in ("scheduler", "import-worker", "notifier")
+            ),
+            *(Service(services, "transfer-worker", self._variables, n + 1) for n in range(workers)),
+        ]
+        self._complete_settings()
+
+    def start(self, supervisor: Supervisor) -> None:
+        supervisor.start(*self._servers.values())
+        self._save_settings()
+        self._prepare_database()
+        supervisor.start(*self._services, first_to_stop=True)
+        if not supervisor.watch_until(self.gateway.reaches_its_servers, timeout=15):
+            raise UpError(
+                f"The gateway can't reach RabbitMQ. Check PACKHORSE_AMQP_URL and {self.gateway.log}."
+            )
+
+    def serve(self, supervisor: Supervisor) -> None:
+        """Never returns."""
+        while True:
+            # A server that finds its port taken when it restarts moves, and the services have to follow.
+            supervisor.watch_until(lambda: not self._server_urls().items() <= self._variables.items())
+            self._save_settings()
+            for service in self._services:
+                service.ask_to_stop()
+
+    def _wants_private(self, variable: str, folder: Path) -> bool:
+        """A shell that has loaded our env file names the private server, which we still have to start."""
+        url, password = self._variables.get(variable), folder / "password"
+        return url is None or (password.exists() and kept_secret(password) in url)
+
+    def _server_urls(self) -> dict[str, str]:
+        return {variable: server.url for variable, server in self._servers.items()}
+
+    def _complete_settings(self) -> None:
+        variables = self._variables
+        variables.pop("PACKHORSE_TOKEN", None)
+        variables |= self._server_urls()
+        variables["PACKHORSE_DATA_DIR"] = str(self.folder)
+        variables["PACKHORSE_BIND"] = f"{LOOPBACK}:{self.gateway.port}"
+        if urlsplit(self.settings.url).hostname == LOOPBACK:
+            variables["PACKHORSE_URL"] = self.gateway.url
+        if "PACKHORSE_SECRET_KEY" not in variables:
+            variables["PACKHORSE_SECRET_KEY"] = kept_secret(self.folder / "secret-key")
+        variables.setdefault("PACKHORSE_STORE_URL", str(private_folder(self.folder / "store")))
+        variables.setdefault("PACKHORSE_SMTP_URL", private_folder(self.folder / "mail").as_uri())
+
+        # Better one message now than a service that keeps dying.
+        for name, attribute in vars(Settings).items():
+            if isinstance(attribute, property):
+                getattr(self.settings, name)
+
+    def _save_settings(self) -> None:
+        self._variables |= self._server_urls()
+        lines = (f"{name}={shlex.quote(value)}\n" for name, value in sorted(self._variables.items()))
+        write_private(self.folder / "env", "".join(lines))
+
+    def _prepare_database(self) -> None:
+        token = self.token_file.read_text().strip() if self.token_file.exists() else ""
+        with open_database(self.settings) as database:
+            migrate(database)
+            with database.transaction() as tx:
+                holder = token_holder(tx, token)
+                if not holder or holder["role"] != "admin":
+                    token = issue_admin_token(tx, "admin@localhost")
+        write_private(self.token_file, f"{token}\n")
