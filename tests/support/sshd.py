@@ -117,7 +117,7 @@ def _root_is_locked():
 
 
 def _spare_loopback(sshd, config):
-    """From 9.8 on, sshd shuts out an address whose logins fail. Older ones refuse the option that stops it."""
+    """From 9.8 on, sshd shuts out an address whose logins fail. Older ones lack the option to stop it."""
     option = ["-o", "PerSourcePenalties=no"]
     known = subprocess.run([sshd, "-t", "-f", config, *option], capture_output=True).returncode == 0
     return option if known else []

@@ -1,0 +1,10 @@
+"""SFTP, from the bottom up.
+
+transport, ssh, login              a trusted, logged-in SSH channel, by way of paramiko
+link                               that channel as a stream that never blocks its user
+wire                               SFTP version 3 packets
+pipeline                           many requests in flight, for many files at once
+session                            what this server is known to do, and how to read its answers
+listing, names, download, upload   the requests that make up each operation
+adapter                            the Endpoint
+"""

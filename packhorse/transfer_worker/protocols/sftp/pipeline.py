@@ -1,0 +1,111 @@
+"""Keeps many requests in flight, so that a round trip is paid per batch and not per request.
+
+Work on one file is a generator (`Steps`). It sends what it likes with `send`, and yields a `Ticket` when it
+needs that reply, which is what the `yield` then gives. `drive` runs many such generators side by side.
+"""
+
+from collections import deque
+from collections.abc import Generator, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import count, islice
+from typing import TypeVar
+
+from packhorse.shared.errors import Failure
+from packhorse.transfer_worker.protocols.patience import Patience
+from packhorse.transfer_worker.protocols.sftp import wire
+from packhorse.transfer_worker.protocols.sftp.link import Link
+
+MAX_BYTES_IN_FLIGHT = 16 << 20
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Ticket:
+    reply: wire.Reply | None = None
+    waiter: "Steps[None] | None" = None
+
+
+Steps = Generator[Ticket, wire.Reply, T]
+
+
+class Pipeline:
+    def __init__(self, link: Link, patience: Patience) -> None:
+        self._link, self._patience = link, patience
+        self._parser = wire.Parser()
+        self._ids = count()
+        self._unanswered: dict[int, Ticket] = {}
+        self._running: set[Steps[None]] = set()
+        self._ready: deque[tuple[Steps[None], wire.Reply | None]] = deque()
+
+    @property
+    def window(self) -> int:
+        """How many bytes one file may have in flight."""
+        return MAX_BYTES_IN_FLIGHT // max(1, len(self._running))
+
+    def greet(self) -> wire.Reply:
+        ticket = self._unanswered[wire.HELLO_ID] = Ticket()
+        self._link.send(wire.HELLO)
+        return self.wait(ticket)
+
+    def send(self, request: wire.Request) -> Ticket:
+        request_id = next(self._ids) & 0xFFFF_FFFF
+        ticket = self._unanswered[request_id] = Ticket()
+        self._link.send(wire.packet(request, request_id))
+        return ticket
+
+    def wait(self, ticket: Ticket) -> wire.Reply:
+        """Block for one reply. Inside `drive`, this holds up the other files."""
+        while ticket.reply is None:
+            self._receive()
+        return ticket.reply
+
+    def drive(self, work: Iterable[Steps[None]], at_once: int) -> None:
+        waiting = iter(work)
+        try:
+            while True:
+                for steps in islice(waiting, at_once - len(self._running)):
+                    self._running.add(steps)
+                    self._ready.append((steps, None))
+                if not self._running:
+                    return
+                while not self._ready:
+                    self._receive()
+                self._resume(*self._ready.popleft())
+        except BaseException as error:
+            self._abandon(error)
+            raise
+
+    def _resume(self, steps: Steps[None], reply: wire.Reply | None) -> None:
+        try:
+            while True:
+                self._patience.tick()
+                ticket = next(steps) if reply is None else steps.send(reply)
+                if (reply := ticket.reply) is None:
+                    ticket.waiter = steps
+                    return
+        except StopIteration:
+            self._running.remove(steps)
+
+    def _receive(self) -> None:
+        data = self._patience.wait("a request was under way", self._link.receive)
+        try:
+            for request_id, reply in self._parser.feed(data):
+                if (ticket := self._unanswered.pop(request_id, None)) is None:
+                    raise wire.malformed("a reply to no request")
+                ticket.reply = reply
+                if ticket.waiter in self._running:
+                    self._ready.append((ticket.waiter, reply))
+        except Failure as failure:
+            self._link.close(failure)
+            raise
+
+    def _abandon(self, error: BaseException) -> None:
+        """Each open sink and source sees the error, so that none takes half a file for a whole one."""
+        origin = error.__traceback__
+        while self._running:
+            with suppress(BaseException):
+                self._running.pop().throw(error)
+            error.__traceback__ = origin
+        self._ready.clear()
