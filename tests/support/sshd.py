@@ -29,6 +29,8 @@ class SftpPartner:
         self.port = free_port()
         self.username = pwd.getpwuid(os.getuid()).pw_name
         self.root = folder / "files"
+        # internal-sftp knows no quoting, and starts in the user's home if it can't enter the folder.
+        assert not {" ", "%"} & set(str(self.root)), f"sshd can't serve {self.root}"
         self.root.mkdir(parents=True, exist_ok=True)
         self.log = folder / "sshd.log"
         self.identity_file = folder / "client_key"
@@ -51,7 +53,7 @@ class SftpPartner:
             DisableForwarding yes
             MaxStartups 200
             Subsystem sftp internal-sftp
-            ForceCommand internal-sftp -d "{self.root}" {f"-P {refuse}" if refuse else ""}
+            ForceCommand internal-sftp -d {self.root} {f"-P {refuse}" if refuse else ""}
         """)
 
     def connection(self, name, **overrides):

@@ -98,7 +98,7 @@ class LocalEndpoint(Endpoint):
                 with reach(self._root, target) as new:
                     (old.replace if overwrite else old.rename)(new)
             except IsADirectoryError:
-                raise FileFailure(Code.NAME_TAKEN, f"Could not {action}: a folder has that name.") from None
+                raise FileFailure(Code.REFUSED, f"Could not {action}: a folder has that name.") from None
             except (FileNotFoundError, NotADirectoryError):
                 if not old.exists():
                     raise

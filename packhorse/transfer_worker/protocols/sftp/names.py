@@ -71,6 +71,9 @@ def rename(session: Session, op: Rename, lookout: Lookout) -> Steps[None]:
         # Version 3 has no status for a name that exists.
         if failure.code in (Code.REFUSED, Code.PERMISSION_DENIED) and (yield from lookout.exists(op.to)):
             failure = FileFailure(Code.NAME_TAKEN, f"{failure} That name exists.")
+    # On NAME_TAKEN, a caller that overwrites moves the obstacle aside, which must never befall a folder.
+    if op.overwrite and failure.code is Code.NAME_TAKEN and (yield from _is_folder(session, op.to)):
+        failure = FileFailure(Code.REFUSED, f"Could not {action}: a folder has that name.")
     still_there = yield from lookout.exists(op.path)
     if still_there is False:
         raise FileFailure(Code.NOT_FOUND, f"Could not {action}: the server has no such file.")
