@@ -1,7 +1,12 @@
 """What can go wrong in a run, classed by what to do about it."""
 
+from collections.abc import Collection
 from enum import StrEnum
-from typing import Self
+from itertools import islice
+from typing import Any, Self
+
+# The most files that a run's result or a notice names.
+MOST_LISTED = 100
 
 
 class Code(StrEnum):
@@ -40,6 +45,7 @@ class Code(StrEnum):
 
     NO_FILES = "no_files", True, "Ask the partner for the file, or set the source's required to false."
     FILE_UNSETTLED = "file_unsettled", True, "Exclude the file, or have its writer use a ready_marker."
+    FILE_VANISHED = "file_vanished", False, "Ask the partner to send the file again."
     CLEANUP_FAILED = "cleanup_failed", True, "Ask for the right to remove files, or keep them at the source."
 
     BAD_DATA = "bad_data", False, "Correct the import and reimport the file, or ask for a corrected file."
@@ -74,11 +80,15 @@ class FileFailure(Failure):
     """Fails one file; the others go on."""
 
 
-def summarise(failures: list[FileFailure]) -> Failure:
-    """One error for an attempt in which some files failed. It is final only if they all are."""
-    first = next((failure for failure in failures if failure.code.retry), failures[0])
+def report_failures(failures: Collection[tuple[str, Failure]], result: dict[str, Any]) -> None:
+    """If any files failed, list them in the result and fail the attempt: for good only if they all did."""
+    if not failures:
+        return
+    listed = islice(failures, MOST_LISTED)
+    result["failed"] = [{"file": printable(path), **failure.as_json()} for path, failure in listed]
+    first = max((failure for _, failure in failures), key=lambda failure: failure.code.retry)
     more = f" ({len(failures) - 1} more failed too.)" if len(failures) > 1 else ""
-    return Failure(first.code, first.message + more)
+    raise Failure(first.code, first.message + more)
 
 
 def printable(text: str) -> str:

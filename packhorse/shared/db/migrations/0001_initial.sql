@@ -1,11 +1,12 @@
--- A definition is a JSONB spec, with columns only for constraints, filters and references.
+-- A definition is a JSONB spec, with columns only for constraints, filters and references. Its version is its ETag.
 -- Paths at partners are bytea, because a name need not be UTF-8.
 
 CREATE TABLE users (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name text NOT NULL UNIQUE,
     email text,
-    role text NOT NULL CHECK (role IN ('admin', 'member', 'monitor'))
+    role text NOT NULL CHECK (role IN ('admin', 'member', 'monitor')),
+    version integer NOT NULL DEFAULT 1
 );
 
 CREATE TABLE tokens (
@@ -22,7 +23,8 @@ CREATE TABLE connections (
     name text NOT NULL UNIQUE,
     type text NOT NULL,
     spec jsonb NOT NULL,
-    secrets bytea NOT NULL
+    secrets bytea NOT NULL,
+    version integer NOT NULL DEFAULT 1
 );
 
 CREATE TABLE connection_users (
@@ -37,6 +39,7 @@ CREATE TABLE imports (
     name text NOT NULL,
     connection_id bigint NOT NULL REFERENCES connections,
     spec jsonb NOT NULL,
+    version integer NOT NULL DEFAULT 1,
     UNIQUE (owner_id, name)
 );
 
@@ -50,6 +53,7 @@ CREATE TABLE jobs (
     spec jsonb NOT NULL,
     import_id bigint REFERENCES imports,
     failure_job_id bigint REFERENCES jobs,
+    version integer NOT NULL DEFAULT 1,
     deleted_at timestamptz,
     CONSTRAINT live_job_has_owner CHECK (owner_id IS NOT NULL OR deleted_at IS NOT NULL)
 );
@@ -98,7 +102,7 @@ CREATE TABLE runs (
         CHECK (status IN ('queued', 'running', 'retrying', 'succeeded', 'failed', 'cancelled')),
     forced boolean NOT NULL DEFAULT false,
     cancel_requested boolean NOT NULL DEFAULT false,
-    follow_up text,  -- the trigger of a run to queue when this one ends
+    follow_up boolean NOT NULL DEFAULT false,  -- a file arrived during this attempt
     has_arrivals boolean NOT NULL DEFAULT false,  -- this attempt put files in the ledger
 
     due_at timestamptz NOT NULL DEFAULT now(),
@@ -126,7 +130,8 @@ CREATE TABLE runs (
 -- Two schedulers can't fire one due time twice.
 CREATE UNIQUE INDEX ON runs (step_id, due_at) WHERE trigger = 'schedule';
 -- Runs of one step never overlap, and at most one waits behind the one that has begun.
-CREATE UNIQUE INDEX ON runs (step_id) WHERE status IN ('running', 'retrying');
+-- An upload's run stands apart: it is over within the transaction that makes it.
+CREATE UNIQUE INDEX ON runs (step_id, (trigger = 'upload')) WHERE status IN ('running', 'retrying');
 CREATE UNIQUE INDEX ON runs (step_id) WHERE status = 'queued';
 CREATE INDEX ON runs (wakeup, next_attempt_at) WHERE wakeup IS NOT NULL;
 CREATE INDEX ON runs (connection_id) WHERE status = 'running';
@@ -157,8 +162,14 @@ CREATE INDEX ON trigger_keys (run_id);
 -- A key in the store that no file owns: it is being written, or waits to be removed.
 CREATE TABLE loose_keys (
     key text PRIMARY KEY,
-    remove_after timestamptz NOT NULL
+    remove_after timestamptz NOT NULL,
+    step_id bigint REFERENCES steps,  -- while it is a pickup's unfinished copy, what it is a copy of
+    location bytea,
+    path bytea,
+    size bigint,
+    mtime double precision
 );
+CREATE INDEX ON loose_keys (step_id) WHERE step_id IS NOT NULL;
 
 CREATE TABLE files (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -189,6 +200,8 @@ CREATE TABLE sightings (
     mtime double precision,
     sha256 text,
     file_id bigint,
+    arrived_at timestamptz,
+    run_id bigint,
     origin bytea CHECK ((origin IS NOT NULL) = (state = 'aside')),
     missing_since timestamptz
 );

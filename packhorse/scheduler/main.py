@@ -1,0 +1,58 @@
+"""Runs the duties. Any number of schedulers may run at once: the schema keeps them from doubling work."""
+
+import logging
+import threading
+from collections.abc import Callable
+from datetime import timedelta
+
+from packhorse.scheduler import due_runs, rescue, retention
+from packhorse.scheduler.alarm import Alarm
+from packhorse.scheduler.relay import Relay
+from packhorse.shared.bus import BusDown
+from packhorse.shared.db.pool import Database, DatabaseDown
+from packhorse.shared.errors import Failure
+from packhorse.shared.settings import Settings
+from packhorse.shared.shutdown import stop_on_signal
+from packhorse.shared.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def serve(settings: Settings) -> None:
+    lease, keep_for, store = settings.lease, settings.retention, Store(settings.store_url)
+    database = Database(settings.database_url)
+    relay = Relay(database, settings.amqp_url, settings.queue_prefix)
+    alarm = Alarm(database.url)
+    stopping = stop_on_signal()
+
+    def dispatch() -> None:
+        pause = due_runs.fire(database)
+        relay.publish()
+        alarm.wait(min(pause, 1))
+
+    duties = [
+        (dispatch, timedelta(0)),
+        (lambda: rescue.rescue(database, lease), min(lease / 4, timedelta(seconds=2))),
+        (lambda: retention.expire(database, store, keep_for), min(keep_for / 4, timedelta(minutes=1))),
+    ]
+    threads = [threading.Thread(target=_repeat, args=[*duty, stopping], daemon=True) for duty in duties]
+    for thread in threads:
+        thread.start()
+    log.info("Scheduling")
+    stopping.wait()
+    for thread in threads:
+        thread.join(2)
+    relay.close()
+    database.close()
+
+
+def _repeat(duty: Callable[[], None], pause: timedelta, stopping: threading.Event) -> None:
+    while not stopping.wait(pause.total_seconds()):
+        try:
+            duty()
+        except (DatabaseDown, BusDown, Failure) as error:
+            log.warning("Will try again. %s", error)
+            stopping.wait(1)
+        except Exception:
+            log.exception("A duty met a fault")
+            stopping.wait(1)

@@ -1,0 +1,35 @@
+"""Ends the attempts of workers that have died or frozen."""
+
+import logging
+from contextlib import suppress
+from datetime import timedelta
+
+from packhorse.shared.db import claims, outcomes
+from packhorse.shared.db.claims import LeaseLost
+from packhorse.shared.db.pool import Database
+from packhorse.shared.errors import Code, Failure
+
+log = logging.getLogger(__name__)
+
+# No worker could renew while Postgres was down, so each gets a whole lease after it starts.
+_LAPSED = """
+    SELECT r.id, r.lease_token, a.worker,
+           r.lease_expires_at - %(lease)s < pg_postmaster_start_time() AS in_outage
+    FROM runs r JOIN attempts a USING (lease_token)
+    WHERE r.status = 'running' AND r.lease_expires_at < now()
+      AND pg_postmaster_start_time() + %(lease)s < now()"""
+
+
+def rescue(database: Database, lease: timedelta) -> None:
+    with database.transaction() as tx:
+        lapsed = tx.execute(_LAPSED, {"lease": lease}).fetchall()
+    for attempt in lapsed:
+        if attempt["in_outage"]:
+            failure = Failure(Code.INTERRUPTED, "Packhorse's own database was away.")
+        else:
+            failure = Failure(Code.WORKER_LOST, f"The worker {attempt['worker']} stopped answering.")
+        with suppress(LeaseLost), database.transaction() as tx:
+            _, run = claims.hold(tx, attempt["id"], attempt["lease_token"])
+            if run["lease_expires_at"] < run["now"]:
+                outcomes.finish(tx, run["id"], run["lease_token"], failure)
+                log.warning("Rescued run %d. %s", run["id"], failure.message)

@@ -1,0 +1,66 @@
+"""Removes the copies and the history that are older than PACKHORSE_RETENTION."""
+
+from datetime import timedelta
+
+from packhorse.shared.db.pool import Database
+from packhorse.shared.store import Store
+
+_BATCH = 1000
+
+_UNNEEDED = """
+    NOT EXISTS (SELECT FROM deliveries d WHERE d.file_id = f.id AND d.status = 'waiting')
+    AND NOT EXISTS (
+        SELECT FROM deliveries d JOIN steps s ON s.id = d.step_id
+        WHERE d.file_id = f.id AND d.evidence = 'inferred' AND d.status = 'delivered' AND s.removed_at IS NULL
+          AND NOT EXISTS (SELECT FROM deliveries WHERE file_id = f.id AND step_id = d.step_id AND id > d.id))
+    AND NOT coalesce((
+        SELECT l.status IN ('waiting', 'failed') AND s.removed_at IS NULL
+        FROM loads l JOIN steps s ON s.id = l.step_id
+        WHERE l.file_id = f.id ORDER BY l.id DESC LIMIT 1), false)"""
+_LOCK_OLD_FILES = f"""
+    SELECT id FROM files f WHERE expired_at IS NULL AND arrived_at < now() - %s AND {_UNNEEDED}
+    ORDER BY arrived_at LIMIT {_BATCH} FOR NO KEY UPDATE SKIP LOCKED"""
+# Asked again under the lock, because a resend may have committed since the first statement began.
+_EXPIRE = f"""
+    WITH expired AS (
+        UPDATE files f SET expired_at = now() WHERE id = ANY(%s) AND {_UNNEEDED} RETURNING store_key)
+    INSERT INTO loose_keys (key, remove_after) SELECT store_key, '-infinity' FROM expired"""
+_CONDEMN_KEYS = f"""
+    UPDATE loose_keys SET remove_after = '-infinity', step_id = NULL WHERE key IN (
+        SELECT key FROM loose_keys WHERE remove_after < now() LIMIT {_BATCH} FOR UPDATE SKIP LOCKED)
+    RETURNING key"""
+_DROP_RUNS = f"""
+    DELETE FROM runs WHERE id IN (
+        SELECT id FROM runs r WHERE finished_at < now() - %s
+          AND NOT EXISTS (SELECT FROM runs WHERE parent_id = r.id AND finished_at IS NULL)
+        LIMIT {_BATCH} FOR UPDATE SKIP LOCKED)"""
+_DROP_SIGHTINGS = "DELETE FROM sightings WHERE missing_since < now() - %s"
+
+
+def expire(database: Database, store: Store, keep_for: timedelta) -> None:
+    while _expire_files(database, keep_for) == _BATCH:
+        pass
+    while _remove_loose_copies(database, store) == _BATCH:
+        pass
+    while _execute(database, _DROP_RUNS, keep_for) == _BATCH:
+        pass
+    _execute(database, _DROP_SIGHTINGS, keep_for)
+
+
+def _expire_files(database: Database, keep_for: timedelta) -> int:
+    with database.transaction() as tx:
+        ids = [row["id"] for row in tx.execute(_LOCK_OLD_FILES, [keep_for])]
+        return tx.execute(_EXPIRE, [ids]).rowcount
+
+
+def _remove_loose_copies(database: Database, store: Store) -> int:
+    with database.transaction() as tx:
+        keys = [row["key"] for row in tx.execute(_CONDEMN_KEYS)]
+    for key in keys:
+        store.remove(key)
+    return _execute(database, "DELETE FROM loose_keys WHERE key = ANY(%s)", keys)
+
+
+def _execute(database: Database, statement: str, value: object) -> int:
+    with database.transaction() as tx:
+        return tx.execute(statement, [value]).rowcount

@@ -1,0 +1,171 @@
+"""One connection to RabbitMQ. Nothing here reconnects: on `BusDown`, close it and make another."""
+
+import json
+import queue
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pika
+from pika.adapters.thread_safe_connection import Channel
+from pika.adapters.utils.connection_workflow import AMQPConnectorException
+from pika.exceptions import AMQPError
+
+from packhorse.shared.bus.topology import Topology, WakeUp
+
+_PATIENCE = 15
+_PERSISTENT_JSON = pika.BasicProperties(content_type="application/json", delivery_mode=2)
+
+
+class BusDown(Exception):
+    pass
+
+
+class Bus:
+    def __init__(self, url: str, prefix: str) -> None:
+        parameters = pika.URLParameters(url)
+        parameters.blocked_connection_timeout = _PATIENCE
+        self._topology = Topology(prefix)
+        self._publisher: _Publisher | None = None
+        with _translated():
+            self._connection = pika.Connection(parameters, timeout=5)
+        try:
+            with _translated():
+                self._channel = self._connection.channel()
+        except BusDown:
+            self.close()
+            raise
+
+    def declare(self) -> None:
+        with _translated():
+            self._topology.declare(self._channel)
+
+    def publish(self, wake_ups: Sequence[WakeUp]) -> None:
+        """Return once the broker has confirmed that each is in a queue."""
+        with _translated():
+            self._publisher = self._publisher or _Publisher(self._connection.channel(), self._topology)
+            self._publisher.publish(wake_ups)
+
+    def ready(self, name: str) -> int:
+        """How many messages in a work queue wait for a consumer."""
+        with _translated():
+            return int(
+                self._channel.queue_declare(self._topology.queue(name), passive=True).method.message_count
+                or 0
+            )
+
+    def inbox(self, name: str) -> "Inbox":
+        with _translated():
+            return Inbox(self._connection.channel(), self._topology.queue(name))
+
+    def close(self) -> None:
+        with suppress(BusDown), _translated():
+            self._connection.close(timeout=2)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+@dataclass(frozen=True)
+class Message:
+    run_id: int
+    tag: int
+
+
+class Inbox:
+    """A work queue's messages, one at a time: the next comes only once the last is acknowledged."""
+
+    def __init__(self, channel: Channel, name: str) -> None:
+        self._channel, self._name = channel, name
+        self._consumer: str | None = None
+        self._cancelled_by_broker = False
+        self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
+        channel.basic_qos(prefetch_count=1)
+        channel.add_on_cancel_callback(self._on_cancel)
+
+    def get(self, timeout: float) -> Message | None:
+        if self._cancelled_by_broker or not self._channel.is_open:
+            raise BusDown(f"RabbitMQ stopped delivering from {self._name}.")
+        with _translated():
+            self._consumer = self._consumer or self._channel.basic_consume(self._name, self._on_message)
+        try:
+            return self._messages.get(timeout=timeout)
+        except queue.Empty:
+            return None
+
+    def acknowledge(self, message: Message, pause: bool) -> None:
+        """With `pause`, no message is taken from the queue until the next `get`."""
+        with _translated():
+            if pause and self._consumer:
+                self._channel.basic_cancel(self._consumer)
+                self._consumer = None
+            self._channel.basic_ack(message.tag)
+
+    def _on_message(self, channel: Channel, method: Any, _properties: object, body: bytes) -> None:
+        if run_id := _run_id(body):
+            self._messages.put(Message(run_id, method.delivery_tag))
+        else:
+            channel.basic_reject(method.delivery_tag, requeue=False)
+
+    def _on_cancel(self, _frame: object) -> None:
+        self._cancelled_by_broker = True
+
+
+def _run_id(body: bytes) -> int | None:
+    try:
+        run_id = json.loads(body)["run_id"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return None
+    return run_id if type(run_id) is int and 0 < run_id < 2**63 else None
+
+
+class _Publisher:
+    def __init__(self, channel: Channel, topology: Topology) -> None:
+        self._channel, self._topology = channel, topology
+        self._changed = threading.Condition()
+        self._published = 0
+        self._unconfirmed: set[int] = set()
+        self._refused = False
+        channel.confirm_delivery(self._on_confirm)
+        channel.add_on_return_callback(self._on_return)
+
+    def publish(self, wake_ups: Sequence[WakeUp]) -> None:
+        with self._changed:
+            self._unconfirmed.update(range(self._published + 1, self._published + 1 + len(wake_ups)))
+        self._published += len(wake_ups)
+        for wake_up in wake_ups:
+            body = json.dumps({"run_id": wake_up.run_id})
+            self._channel.basic_publish(
+                *self._topology.route(wake_up), body, _PERSISTENT_JSON, mandatory=True
+            )
+        with self._changed:
+            for _ in range(_PATIENCE):
+                if self._changed.wait_for(lambda: not self._unconfirmed or not self._channel.is_open, 1):
+                    break
+            if self._unconfirmed or self._refused:
+                raise BusDown("RabbitMQ did not take every message.")
+
+    def _on_confirm(self, frame: Any) -> None:
+        tag = frame.method.delivery_tag
+        with self._changed:
+            self._refused |= isinstance(frame.method, pika.spec.Basic.Nack)
+            self._unconfirmed -= (
+                {n for n in self._unconfirmed if n <= tag} if frame.method.multiple else {tag}
+            )
+            self._changed.notify()
+
+    def _on_return(self, *_: object) -> None:
+        self._refused = True
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except (AMQPError, OSError, AMQPConnectorException) as error:
+        raise BusDown(f"RabbitMQ: {error!r}") from error

@@ -1,0 +1,92 @@
+"""The record of each file that arrived, and of the store's keys that no file owns."""
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from packhorse.shared.db import claims
+from packhorse.shared.db.pool import Row, Tx
+from packhorse.shared.errors import Code, Failure, printable
+from packhorse.shared.files.paths import to_bytes
+
+# How long an unfinished copy is kept for a later attempt.
+UNFINISHED_FOR = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class NewFile:
+    path: str
+    size: int
+    mtime: float | None
+    sha256: str
+    store_key: str
+    idempotency_key: str | None = None
+
+
+def record_files(tx: Tx, job: Row, run_id: int, files: Sequence[NewFile]) -> list[Row]:
+    """Enter the files, in order, as waiting for each of the job's targets and its import.
+
+    Call it with the job's row locked, and once the copies are durable.
+    """
+    if job["deleted_at"]:
+        raise Failure(Code.CANCELLED, "The job has been deleted.")
+    keys = [file.store_key for file in files]
+    adopted = tx.execute("DELETE FROM loose_keys WHERE key = ANY(%s) AND remove_after > now()", [keys])
+    if adopted.rowcount != len(keys):
+        raise Failure(Code.STORE_FAILED, "The copy took so long that the store gave it up.")
+    rows = tx.execute(
+        """WITH new AS (
+               INSERT INTO files (job_id, run_id, name, path, size, mtime, sha256, store_key, idempotency_key)
+               SELECT %(job)s, %(run)s, * FROM unnest(
+                   %(names)s::text[], %(paths)s::bytea[], %(sizes)s::bigint[], %(mtimes)s::float8[],
+                   %(hashes)s::text[], %(keys)s::text[], %(idempotency_keys)s::text[])
+               RETURNING id, arrived_at),
+           waits AS (
+               SELECT new.id AS file_id, s.id AS step_id, s.kind FROM new, steps s
+               WHERE s.job_id = %(job)s AND s.removed_at IS NULL),
+           to_deliver AS (
+               INSERT INTO deliveries (file_id, step_id)
+               SELECT file_id, step_id FROM waits WHERE kind = 'delivery' ORDER BY file_id, step_id),
+           to_load AS (
+               INSERT INTO loads (file_id, step_id)
+               SELECT file_id, step_id FROM waits WHERE kind = 'import' ORDER BY file_id),
+           flag AS (UPDATE runs SET has_arrivals = true WHERE id = %(run)s)
+           SELECT * FROM new ORDER BY id""",
+        {
+            "job": job["id"],
+            "run": run_id,
+            "names": [printable(posixpath.basename(file.path)) for file in files],
+            "paths": [to_bytes(file.path) for file in files],
+            "sizes": [file.size for file in files],
+            "mtimes": [None if file.mtime is None else float(file.mtime) for file in files],
+            "hashes": [file.sha256 for file in files],
+            "keys": keys,
+            "idempotency_keys": [file.idempotency_key for file in files],
+        },
+    ).fetchall()
+    claims.count_files(tx, run_id, len(files), sum(file.size for file in files))
+    return rows
+
+
+def awaited_steps(tx: Tx, job_id: int) -> list[Row]:
+    """The job's targets and import for which files wait."""
+    select = """
+        SELECT * FROM steps s WHERE job_id = %s AND removed_at IS NULL AND (
+            EXISTS (SELECT FROM deliveries WHERE step_id = s.id AND status = 'waiting')
+            OR EXISTS (SELECT FROM loads WHERE step_id = s.id AND status = 'waiting'))
+        ORDER BY position"""
+    return tx.execute(select, [job_id]).fetchall()
+
+
+def reserve_key(tx: Tx, key: str) -> None:
+    """Note a key before it is written, so that a crash leaves nothing in the store for good."""
+    tx.execute("INSERT INTO loose_keys VALUES (%s, now() + %s)", [key, UNFINISHED_FOR])
+
+
+def give_up_keys(tx: Tx, keys: Sequence[str]) -> list[str]:
+    """Return those of the keys that no file owns. They can't be adopted any more, and may be removed."""
+    update = (
+        "UPDATE loose_keys SET remove_after = '-infinity', step_id = NULL WHERE key = ANY(%s) RETURNING key"
+    )
+    return [row["key"] for row in tx.execute(update, [list(keys)])]

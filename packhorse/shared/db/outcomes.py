@@ -1,0 +1,88 @@
+"""Ending an attempt, and all that follows from it, in one transaction.
+
+Every attempt ends here, a dead worker's too, so a file in the ledger always gets its follow-on runs.
+"""
+
+import random
+from datetime import datetime
+from uuid import UUID
+
+from packhorse.shared import retry
+from packhorse.shared.db import claims, ledger, notices, runs
+from packhorse.shared.db.pool import Row, Tx, one
+from packhorse.shared.errors import Code, Failure
+from packhorse.shared.model import Json, Retry, parse
+
+
+def finish(tx: Tx, run_id: int, token: UUID, failure: Failure | None, result: Json | None = None) -> str:
+    """Record how the attempt ended, and return the run's new status."""
+    job, run = claims.hold(tx, run_id, token)
+    step = tx.execute("SELECT * FROM steps WHERE id = %s", [run["step_id"]]).fetchone() or {}
+    spent = run["attempts_spent"] + (0 if failure and failure.code is Code.INTERRUPTED else 1)
+    status, again_at = _verdict(job, step, run, failure, spent)
+    update = """
+        WITH attempt AS (
+            UPDATE attempts SET finished_at = now(), error = %(error)s WHERE lease_token = %(token)s)
+        UPDATE runs SET status = %(status)s, error = %(error)s, result = coalesce(%(result)s, result),
+               attempts_spent = %(spent)s, lease_token = NULL, lease_expires_at = NULL, bytes_in_flight = 0,
+               not_before = coalesce(%(again_at)s, not_before), next_attempt_at = %(again_at)s,
+               wakeup = CASE WHEN %(retrying)s THEN 'pending' END,
+               finished_at = CASE WHEN NOT %(retrying)s THEN now() END
+        WHERE id = %(id)s RETURNING *, now()"""
+    values = {"id": run_id, "token": token, "status": status, "spent": spent, "again_at": again_at}
+    values |= {"retrying": bool(again_at), "error": failure.as_json() if failure else None, "result": result}
+    run = one(tx.execute(update, values))
+    if step:
+        _follow_on(tx, job, step, run)
+    if run["connection_id"] and claims.lock_connection(tx, run["connection_id"]):
+        runs.pass_connection_on(tx, run["connection_id"])
+    return status
+
+
+def _verdict(
+    job: Row, step: Row, run: Row, failure: Failure | None, spent: int
+) -> tuple[str, datetime | None]:
+    if failure is None:
+        return "succeeded", None
+    if run["cancel_requested"]:
+        return "cancelled", None
+    if failure.code is Code.INTERRUPTED:
+        return "retrying", run["now"]
+    if not failure.code.retry or run["kind"] == "check":
+        return "failed", None
+    policy = (
+        parse(Retry, job["spec"]["retry"] | (step["spec"].get("retry") or {})) if step else retry.NOTICE_RETRY
+    )
+    again_at = retry.next_attempt(policy, spent, run["started_at"], run["now"], random.random())
+    return "retrying" if again_at else "failed", again_at
+
+
+def _follow_on(tx: Tx, job: Row, step: Row, run: Row) -> None:
+    ended = run["status"] != "retrying"
+    if run["kind"] == "pickup":
+        _wake_targets_and_import(tx, run)
+    if not ended:
+        return
+    runs.release_queued(tx, step["id"])
+    if run["follow_up"] and step["id"] in {waiting["id"] for waiting in ledger.awaited_steps(tx, job["id"])}:
+        runs.announce_arrival(tx, step, run["parent_id"])
+    if run["status"] != "cancelled":
+        notices.announce_outcome(tx, job, step, run)
+    if run["status"] == "failed" and job["failure_job_id"]:
+        remedy = runs.lock_job(tx, job["failure_job_id"])
+        if remedy and remedy["active"]:
+            runs.trigger(tx, runs.live_steps(tx, remedy["id"])[0], "failure", run["id"])
+
+
+def _wake_targets_and_import(tx: Tx, pickup: Row) -> None:
+    """Once for the attempt, not for each batch, so that one pickup makes one delivery and one mail."""
+    triggered = pickup["trigger"] in ("manual", "failure") and pickup["status"] in ("succeeded", "failed")
+    if not (pickup["has_arrivals"] or triggered):
+        return
+    for step in ledger.awaited_steps(tx, pickup["job_id"]):
+        if step["schedule"]["type"] != "on_arrival":
+            continue
+        if triggered:
+            runs.trigger(tx, step, "arrival", pickup["id"], pickup["forced"])
+        else:
+            runs.announce_arrival(tx, step, pickup["id"], pickup["forced"])

@@ -1,0 +1,82 @@
+"""A source's memory: what it held when it was last taken, and the copies that were left unfinished."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from packhorse.shared.db.ledger import UNFINISHED_FOR
+from packhorse.shared.db.pool import Tx
+from packhorse.shared.files.endpoint import Entry
+from packhorse.shared.files.paths import from_bytes, to_bytes
+from packhorse.shared.files.sink import Found, Sighting
+
+_AT_PATHS = "step_id = %s AND sha256(path) IN (SELECT sha256(p) FROM unnest(%s::bytea[]) p)"
+
+
+def recall(tx: Tx, step_id: int) -> dict[str, Sighting]:
+    select = """SELECT path, state, size, mtime, sha256, file_id, arrived_at, run_id, origin,
+                       missing_since IS NOT NULL AS missing
+                FROM sightings WHERE step_id = %s"""
+    sightings = {}
+    for row in tx.execute(select, [step_id], binary=True):
+        path, origin = from_bytes(row.pop("path")), row.pop("origin")
+        sightings[path] = Sighting(**row, origin=origin and from_bytes(origin))
+    return sightings
+
+
+def remember(tx: Tx, step_id: int, sightings: Mapping[str, Sighting]) -> None:
+    if not sightings:
+        return
+    forget(tx, step_id, sightings)
+    columns = "step_id, path, state, size, mtime, sha256, file_id, arrived_at, run_id, origin"
+    with tx.cursor().copy(f"COPY sightings ({columns}) FROM STDIN") as copy:
+        for path, seen in sightings.items():
+            version = seen.state, seen.size, seen.mtime, seen.sha256
+            origin = seen.origin and to_bytes(seen.origin)
+            copy.write_row(
+                (step_id, to_bytes(path), *version, seen.file_id, seen.arrived_at, seen.run_id, origin)
+            )
+
+
+def forget(tx: Tx, step_id: int, paths: Collection[str]) -> None:
+    if paths:
+        tx.execute(f"DELETE FROM sightings WHERE {_AT_PATHS}", [step_id, [to_bytes(path) for path in paths]])
+
+
+def mark_missing(tx: Tx, step_id: int, paths: Collection[str], missing: bool) -> None:
+    if paths:
+        update = f"UPDATE sightings SET missing_since = CASE WHEN %s THEN now() END WHERE {_AT_PATHS}"
+        tx.execute(update, [missing, step_id, [to_bytes(path) for path in paths]])
+
+
+def mark_surveyed(tx: Tx, step_id: int) -> None:
+    tx.execute("UPDATE steps SET surveyed = true WHERE id = %s", [step_id])
+
+
+def begin_copies(tx: Tx, step_id: int, copies: Sequence[tuple[str, Found]]) -> None:
+    """Note each store key, and what it is to be a copy of, before it is written."""
+    tx.execute(
+        """INSERT INTO loose_keys (remove_after, step_id, key, location, path, size, mtime)
+           SELECT now() + %s, %s, *
+           FROM unnest(%s::text[], %s::bytea[], %s::bytea[], %s::bigint[], %s::float8[])""",
+        [
+            UNFINISHED_FOR,
+            step_id,
+            [key for key, _ in copies],
+            [to_bytes(found.location) for _, found in copies],
+            [to_bytes(found.path) for _, found in copies],
+            [found.entry.size for _, found in copies],
+            [None if found.entry.mtime is None else float(found.entry.mtime) for _, found in copies],
+        ],
+    )
+
+
+def unfinished_copies(tx: Tx, step_id: int) -> list[tuple[str, Found]]:
+    rows = tx.execute("SELECT * FROM loose_keys WHERE step_id = %s AND remove_after > now()", [step_id])
+    return [
+        (
+            row["key"],
+            Found(
+                from_bytes(row["location"]), from_bytes(row["path"]), Entry("file", row["size"], row["mtime"])
+            ),
+        )
+        for row in rows
+    ]

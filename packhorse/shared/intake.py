@@ -1,0 +1,105 @@
+"""From the bytes of a file that has arrived to a durable copy and a row in the ledger."""
+
+import shutil
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+
+from packhorse.shared.db import ledger, sightings
+from packhorse.shared.db.ledger import NewFile
+from packhorse.shared.files.endpoint import Writable
+from packhorse.shared.files.sink import Copy, Digest, Found, Memory, Sighting, Taken
+from packhorse.shared.runner import Attempt
+from packhorse.shared.store import Store, new_key
+
+
+class Intake:
+    """The sink of a pickup that runs under `attempt`."""
+
+    def __init__(self, attempt: Attempt, store: Store) -> None:
+        self._attempt, self._store = attempt, store
+        self._step_id: int = attempt.step["id"]
+        self.run_id = attempt.run_id
+
+    def recall(self) -> Memory:
+        with self._attempt.reading() as tx:
+            unfinished = [Copy(key, found) for key, found in sightings.unfinished_copies(tx, self._step_id)]
+            return Memory(sightings.recall(tx, self._step_id), self._attempt.step["surveyed"], unfinished)
+
+    def begin(self, files: Sequence[Found]) -> list[Copy]:
+        copies = [Copy(new_key(), found) for found in files]
+        with self._attempt.transaction() as tx:
+            sightings.begin_copies(tx, self._step_id, [(copy.key, copy.found) for copy in copies])
+        return copies
+
+    @contextmanager
+    def open(self, copy: Copy) -> Iterator[Writable]:
+        with self._store.create(copy.key) as file:
+            digest = Digest(_Metered(file, self._attempt))
+            yield digest
+        copy.size, copy.sha256 = digest.size, digest.sha256
+
+    def salvage(self, copy: Copy) -> bool:
+        size = self._store.size(copy.key)
+        if size is None or size != copy.found.entry.size:
+            return False
+        digest = Digest()
+        with self._store.open(copy.key) as file:
+            shutil.copyfileobj(file, digest)
+        copy.size, copy.sha256 = digest.size, digest.sha256
+        return True
+
+    def commit(self, taken: Sequence[Taken]) -> None:
+        new = [each for each in taken if each.is_new]
+        files = [
+            NewFile(t.below, t.copy.size, t.copy.found.entry.mtime, t.copy.sha256, t.copy.key) for t in new
+        ]
+        if new:
+            self._store.sync([file.store_key for file in files])
+        with self._attempt.transaction() as tx:
+            rows = ledger.record_files(tx, self._attempt.job, self.run_id, files) if new else []
+            for each, row in zip(new, rows, strict=True):
+                for path, sighting in each.sightings.items():
+                    each.sightings[path] = replace(sighting, file_id=row["id"], arrived_at=row["arrived_at"])
+            sightings.remember(tx, self._step_id, {path: s for t in taken for path, s in t.sightings.items()})
+            # In this transaction, or a crash would leave them to be salvaged as new files.
+            ledger.give_up_keys(tx, [each.copy.key for each in taken if not each.is_new])
+        self._attempt.bytes_in_flight = 0
+
+    def discard(self, copies: Sequence[Copy]) -> None:
+        if not copies:
+            return
+        with self._attempt.transaction() as tx:
+            keys = ledger.give_up_keys(tx, [copy.key for copy in copies])
+        for key in keys:
+            self._store.remove(key)
+
+    def note(
+        self,
+        remember: Mapping[str, Sighting] | None = None,
+        forget: Collection[str] = (),
+        missing: Collection[str] = (),
+        back: Collection[str] = (),
+    ) -> None:
+        with self._attempt.transaction() as tx:
+            sightings.forget(tx, self._step_id, forget)
+            sightings.remember(tx, self._step_id, remember or {})
+            sightings.mark_missing(tx, self._step_id, missing, True)
+            sightings.mark_missing(tx, self._step_id, back, False)
+            sightings.mark_surveyed(tx, self._step_id)
+
+    def sleep(self, duration: timedelta) -> None:
+        self._attempt.sleep(duration)
+
+    def tick(self) -> None:
+        self._attempt.tick()
+
+
+class _Metered:
+    def __init__(self, file: Writable, attempt: Attempt) -> None:
+        self._file, self._attempt = file, attempt
+
+    def write(self, data: bytes, /) -> None:
+        self._file.write(data)
+        self._attempt.bytes_in_flight += len(data)

@@ -1,0 +1,85 @@
+"""The file store: Packhorse's own copy of each file, under a random key."""
+
+import os
+import secrets
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from packhorse.shared.errors import Code, Failure, FileFailure
+from packhorse.shared.files.endpoint import Writable
+
+
+def new_key() -> str:
+    return secrets.token_hex(16)
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        self._root = Path(url)
+
+    @contextmanager
+    def create(self, key: str) -> Iterator[Writable]:
+        """A new copy, which is not durable until `sync`."""
+        path = self._path(key)
+        with _translated():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            file = path.open("xb")
+        try:
+            yield _Writer(file)
+        finally:
+            with _translated():
+                file.close()
+
+    def sync(self, keys: Sequence[str]) -> None:
+        paths = [self._path(key) for key in keys]
+        # Syncs that wait side by side share one commit of the file system's journal.
+        with _translated(), ThreadPoolExecutor(16) as pool:
+            list(pool.map(_fsync, [*paths, *{path.parent for path in paths}, self._root]))
+
+    def open(self, key: str) -> BinaryIO:
+        try:
+            return self._path(key).open("rb")
+        except OSError as error:
+            raise FileFailure(
+                Code.STORE_FAILED, f"The store can't give its copy: {error.strerror}."
+            ) from error
+
+    def size(self, key: str) -> int | None:
+        """None if there is no such copy."""
+        with _translated():
+            return self._path(key).stat().st_size if self._path(key).exists() else None
+
+    def remove(self, key: str) -> None:
+        with _translated():
+            self._path(key).unlink(missing_ok=True)
+
+    def _path(self, key: str) -> Path:
+        return self._root / key[:2] / key
+
+
+class _Writer:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def write(self, data: bytes, /) -> None:
+        with _translated():
+            self._file.write(data)
+
+
+def _fsync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Failure(Code.STORE_FAILED, f"The file store failed: {error.strerror}.") from error

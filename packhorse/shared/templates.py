@@ -1,0 +1,54 @@
+"""Path templates, such as `inbox/{date:%Y%m%d}/{name}`. Pure."""
+
+import posixpath
+import re
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from string import Formatter
+
+NAME_FIELDS = ("name", "stem", "ext")
+ALL_FIELDS = (*NAME_FIELDS, "path", "job", "file_id", "date")
+_DATE_FORMAT = re.compile(r"([^%{}]|%[aAbBCdFfGHIjmMpSuUVwWyYzZ%])*")
+
+
+def check_template(template: str, fields: Collection[str]) -> None:
+    """Raise ValueError unless the template is well formed and uses only these fields."""
+    try:
+        parts = list(Formatter().parse(template))
+    except ValueError:
+        raise ValueError("A brace is not paired. Write {{ or }} for the brace itself.") from None
+    for _, field, date_format, conversion in parts:
+        if field is None:
+            continue
+        if field not in fields or conversion:
+            known = ", ".join(f"{{{name}}}" for name in fields)
+            raise ValueError(f"Unknown field {{{field}}}. The fields are {known}.")
+        if date_format and (field != "date" or not _DATE_FORMAT.fullmatch(date_format)):
+            raise ValueError(f"Bad format in {{{field}:{date_format}}}. Write it like {{date:%Y%m%d}}.")
+
+
+def name_values(path: str) -> dict[str, object]:
+    name = posixpath.basename(path)
+    stem, extension = posixpath.splitext(name)
+    return {"name": name, "stem": stem, "ext": extension}
+
+
+def file_values(path: str, job: str, file_id: int, arrived: datetime) -> dict[str, object]:
+    """`path` is below the source's folder, and `arrived` is in the job's zone."""
+    return name_values(path) | {"path": path, "job": job, "file_id": file_id, "date": arrived}
+
+
+def expand(template: str, values: Mapping[str, object]) -> str:
+    if template.endswith("/"):
+        template += "{path}"
+    pieces = []
+    for literal, field, date_format, _ in Formatter().parse(template):
+        pieces.append(literal)
+        if field:
+            pieces.append(format(values[field], date_format or ("%Y-%m-%d" if field == "date" else "")))
+    return "".join(pieces)
+
+
+def marker_for(template: str, path: str) -> str:
+    """The path of a file's ready marker, which lies beside it."""
+    return posixpath.join(posixpath.dirname(path), expand(template, name_values(path)))
