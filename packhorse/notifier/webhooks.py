@@ -1,0 +1,49 @@
+"""Posts a report in the Standard Webhooks format."""
+
+import json
+import ssl
+from datetime import datetime
+
+import httpx
+from standardwebhooks.webhooks import Webhook
+
+from packhorse.notifier.report import Report
+from packhorse.shared.errors import Code, Failure
+from packhorse.shared.model import Connection, Json
+
+_RUN_FIELDS = ("id", "kind", "target", "trigger", "status", "files", "bytes", "result", "error")
+
+
+def post(connection: Connection, report: Report, now: datetime) -> None:
+    body = json.dumps(_payload(report))
+    headers = {
+        "content-type": "application/json",
+        "webhook-id": report.id,
+        "webhook-timestamp": str(int(now.timestamp())),
+        "webhook-signature": Webhook(connection.secret).sign(report.id, now, body),
+    }
+    timeout, tls = connection.timeout.total_seconds(), ssl.create_default_context()
+    try:
+        # Streamed, so that the answer's body is never read.
+        with httpx.stream(
+            "POST", connection.url, content=body, headers=headers, timeout=timeout, verify=tls
+        ) as answer:
+            status = answer.status_code
+    except httpx.HTTPError as error:
+        raise Failure(
+            Code.UNREACHABLE, f"The webhook {connection.name} failed: {type(error).__name__}."
+        ) from error
+    if not 200 <= status < 300:
+        code = Code.NOTICE_REFUSED if status == httpx.codes.GONE else Code.REFUSED
+        raise Failure(code, f"The webhook {connection.name} answered {status}.")
+
+
+def _payload(report: Report) -> Json:
+    data = {
+        "job": {"id": report.job["id"], "name": report.job["name"]},
+        "run": {field: report.run[field] for field in _RUN_FIELDS},
+        "files": report.files,
+        "more_files": report.more_files,
+        "link": report.link,
+    }
+    return {"type": report.event, "timestamp": report.happened_at.isoformat(), "data": data}

@@ -1,0 +1,68 @@
+"""The handler of checks: trying a connection, and previewing a job. Neither changes anything."""
+
+from itertools import islice
+
+from packhorse.shared import userdb
+from packhorse.shared.db import runs, sightings
+from packhorse.shared.db.pool import Row
+from packhorse.shared.errors import MOST_LISTED, FileFailure, printable
+from packhorse.shared.files.globs import Glob
+from packhorse.shared.files.pickup import wanted
+from packhorse.shared.files.sink import Found, Memory
+from packhorse.shared.files.survey import survey
+from packhorse.shared.model import Json, Source, parse
+from packhorse.shared.runner import Attempt
+from packhorse.transfer_worker.naming import path_for
+from packhorse.transfer_worker.protocols.trust import UntrustedServer
+from packhorse.transfer_worker.site import Site
+
+
+def check(attempt: Attempt, site: Site) -> None:
+    try:
+        if attempt.job:
+            _preview(attempt, site)
+        elif attempt.connection.type == "postgres":
+            with userdb.connect_postgres(attempt.connection.url) as database:
+                attempt.result = {"server_version": database.info.parameter_status("server_version")}
+        else:
+            _list(attempt, site)
+    except UntrustedServer as failure:
+        attempt.result = dict(failure.identity)
+        raise
+
+
+def _list(attempt: Attempt, site: Site) -> None:
+    with site.connect(attempt.connection, attempt.tick) as endpoint:
+        attempt.result = dict(endpoint.identity)
+        names = [printable(name) for name, _ in islice(endpoint.list(""), MOST_LISTED)]
+    attempt.result["entries"] = sorted(names)
+
+
+def _preview(attempt: Attempt, site: Site) -> None:
+    with attempt.reading() as tx:
+        step, *followers = runs.live_steps(tx, attempt.job["id"])
+        memory = Memory(sightings.recall(tx, step["id"]), step["surveyed"], [])
+    source = parse(Source, step["spec"])
+    with site.connect(attempt.connection, attempt.tick) as endpoint:
+        listing = survey(endpoint, source)
+    matching = [Found(path, path, entry) for path, entry in listing.ready.items()]
+    files = wanted(source, memory, matching, attempt.run_id)
+    targets = [follower for follower in followers if follower["kind"] == "delivery"]
+    attempt.result = {
+        "matching": len(matching),
+        "count": len(files),
+        "files": [_describe(attempt, Glob(source.path), found, targets) for found in files[:MOST_LISTED]],
+    }
+
+
+def _describe(attempt: Attempt, glob: Glob, found: Found, targets: list[Row]) -> Json:
+    deliveries = []
+    for target in targets:
+        try:
+            path = path_for(
+                target["spec"]["path"], attempt.job, glob.below(found.path), 0, attempt.run["now"]
+            )
+            deliveries.append({"target": target["name"], "path": printable(path)})
+        except FileFailure as failure:
+            deliveries.append({"target": target["name"], "error": failure.message})
+    return {"path": printable(found.path), "size": found.entry.size, "deliveries": deliveries}

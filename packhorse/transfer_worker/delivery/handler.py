@@ -1,0 +1,138 @@
+"""The handler of deliveries: cuts the backlog into batches that are safe to send together."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+
+from packhorse.shared.db.claims import LeaseLost
+from packhorse.shared.errors import Code, Failure, FileFailure, report_failures
+from packhorse.shared.files.endpoint import Remove
+from packhorse.shared.files.pickup import BATCH_BYTES, BATCH_FILES
+from packhorse.shared.model import Target, parse
+from packhorse.shared.runner import Attempt
+from packhorse.transfer_worker.delivery import queries
+from packhorse.transfer_worker.delivery.courier import Courier
+from packhorse.transfer_worker.delivery.parcel import Parcel
+from packhorse.transfer_worker.naming import path_for
+from packhorse.transfer_worker.site import Site
+
+_TIDY_SECONDS = 2
+
+
+def deliver(attempt: Attempt, site: Site) -> None:
+    delivery = _Delivery(attempt, site)
+    try:
+        delivery.run()
+    except LeaseLost:
+        delivery.tidy_up(lease_held=False)
+        raise
+    except Failure as failure:
+        if failure.code in (Code.CANCELLED, Code.INTERRUPTED):
+            delivery.tidy_up(lease_held=failure.code is Code.CANCELLED)
+        raise
+    with attempt.reading() as tx:
+        attempt.result = queries.tally(tx, attempt.run_id)
+    report_failures(delivery.failures, attempt.result)
+
+
+class _Delivery:
+    def __init__(self, attempt: Attempt, site: Site) -> None:
+        self._attempt, self._site = attempt, site
+        self._connections = ExitStack()
+        self._target = parse(Target, attempt.step["spec"])
+        self._couriers: dict[int, Courier] = {}
+        self._blocked_names: set[str] = set()
+        self.failures: list[tuple[str, Failure]] = []
+
+    def run(self) -> None:
+        with self._connections:
+            for connection_id, batch in self._batches():
+                self._courier(connection_id).send(batch)
+                for parcel in batch:
+                    if parcel.failure:
+                        self.failures.append((parcel.below, parcel.failure))
+                        self._blocked_names.add(parcel.path)
+                if self.failures and self._target.ordered:
+                    return
+
+    def tidy_up(self, lease_held: bool) -> None:
+        """Remove what a stopped attempt had half written, since no later attempt may come or know of it."""
+        deadline = time.monotonic() + _TIDY_SECONDS
+
+        def hurry() -> None:
+            if time.monotonic() > deadline:
+                raise Failure(Code.TIMEOUT, "Out of time.")
+
+        for courier in self._couriers.values():
+            # Without the lease, a final name may by now hold another attempt's file.
+            ours = [
+                write
+                for write in courier.uncommitted
+                if courier.connection.temp_names or (lease_held and write.opened)
+            ]
+            if ours:
+                with suppress(Failure), self._site.connect(courier.connection, hurry) as endpoint:
+                    endpoint.run([Remove(write.path) for write in ours])
+
+    def _batches(self) -> Iterator[tuple[int, list[Parcel]]]:
+        """In order of arrival; each for one connection, and with no name twice."""
+        batch: dict[str, Parcel] = {}
+        size, batch_connection = 0, 0
+        for parcel in self._backlog():
+            connection_id = self._connection_of(parcel)
+            full = len(batch) == self._batch_files() or size >= BATCH_BYTES
+            if batch and (full or parcel.path in batch or connection_id != batch_connection):
+                yield batch_connection, list(batch.values())
+                batch, size = {}, 0
+            # A newer file waits behind an older one that failed, or the older would overwrite it later.
+            if parcel.failure or parcel.path not in self._blocked_names:
+                batch[parcel.path], batch_connection = parcel, connection_id
+                size += parcel.size
+        if batch:
+            yield batch_connection, list(batch.values())
+
+    def _batch_files(self) -> int:
+        """Without temporary names a file appears as it is written, so order means one at a time."""
+        direct = not self._attempt.claim.connection.get("spec", {}).get("temp_names", True)
+        return 1 if direct and self._target.ordered else BATCH_FILES
+
+    def _backlog(self) -> Iterator[Parcel]:
+        last_id = 0
+        while True:
+            with self._attempt.reading() as tx:
+                parcels = queries.next_parcels(tx, self._attempt.step["id"], last_id, BATCH_FILES)
+            for parcel in parcels:
+                self._name(parcel)
+                yield parcel
+            if len(parcels) < BATCH_FILES:
+                return
+            last_id = parcels[-1].id
+
+    def _name(self, parcel: Parcel) -> None:
+        if parcel.is_committed or parcel.status != "waiting":
+            return
+        try:
+            job, template = self._attempt.job, self._target.path
+            parcel.path = path_for(template, job, parcel.below, parcel.file_id, parcel.arrived_at)
+        except FileFailure as failure:
+            parcel.failure = failure
+
+    def _connection_of(self, parcel: Parcel) -> int:
+        """A file that is past step (b) is finished where it lies, even if the target has been changed."""
+        current: int = self._attempt.step["connection_id"]
+        return (parcel.connection_id or current) if parcel.is_committed else current
+
+    def _courier(self, connection_id: int) -> Courier:
+        if connection_id not in self._couriers:
+            connection = self._attempt.connection
+            if connection_id != connection.id:
+                with self._attempt.reading() as tx:
+                    row = queries.connection_row(tx, connection_id)
+                if row is None:
+                    raise Failure(Code.INTERRUPTED, "A connection was deleted during the attempt.")
+                connection = self._attempt.unseal(row)
+            endpoint = self._connections.enter_context(self._site.connect(connection, self._attempt.tick))
+            self._couriers[connection_id] = Courier(
+                self._attempt, self._target, connection, endpoint, self._site.store
+            )
+        return self._couriers[connection_id]

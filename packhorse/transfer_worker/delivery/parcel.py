@@ -1,0 +1,48 @@
+"""One file on its way to one target."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from packhorse.shared.errors import FileFailure
+from packhorse.shared.model import Json
+
+
+@dataclass(eq=False)
+class Parcel:
+    """A row of `deliveries` with its file; the schema describes the fields."""
+
+    id: int
+    file_id: int
+    below: str
+    size: int
+    store_key: str
+    arrived_at: datetime
+    status: Literal["waiting", "delivered", "skipped"]
+    phase: Literal["writing", "staged", "placed"] | None
+    connection_id: int | None
+    temp_path: str
+    path: str
+    before: Json | None
+    withdraw: bool
+    evidence: Literal["confirmed", "found", "inferred"] | None
+    size_verified: bool | None
+    failure: FileFailure | None = None
+
+    def __post_init__(self) -> None:
+        self.inherited = self.is_committed
+        """An earlier attempt committed it, and may have died anywhere in step (c)."""
+
+    @property
+    def is_committed(self) -> bool:
+        """Past step (b): from here on, the file is never written again."""
+        return self.phase in ("staged", "placed")
+
+    @property
+    def is_fresh(self) -> bool:
+        """Still to be written."""
+        return self.status == "waiting" and self.phase is None and self.failure is None
+
+    def reset(self) -> None:
+        """Nothing of ours is at the partner any more."""
+        self.phase, self.temp_path = None, ""

@@ -1,0 +1,76 @@
+"""The SQL of a delivery."""
+
+from collections.abc import Sequence
+
+from psycopg.types.json import Jsonb
+
+from packhorse.shared.db.pool import Row, Tx, one
+from packhorse.shared.files.paths import from_bytes, to_bytes
+from packhorse.shared.model import Json
+from packhorse.transfer_worker.delivery.parcel import Parcel
+
+# Skipped rows that still have a phase are here for the temporary file that they left.
+_NEXT = """
+    SELECT d.id, d.file_id, f.path AS below, f.size, f.store_key, f.arrived_at, d.status, d.phase,
+           d.connection_id, d.temp_path, d.path, d.before, d.withdraw, d.evidence, d.size_verified
+    FROM deliveries d JOIN files f ON f.id = d.file_id
+    WHERE d.step_id = %s AND d.id > %s AND (d.status = 'waiting' OR d.phase IS NOT NULL)
+    ORDER BY d.id LIMIT %s"""
+
+# A user may have skipped a file meanwhile. That stands, unless the file has reached the partner after all.
+_SAVE = """
+    UPDATE deliveries d
+    SET status = CASE WHEN d.status = 'waiting' OR new.status = 'delivered' THEN new.status ELSE d.status END,
+        phase = CASE WHEN d.status = 'skipped' AND new.phase = 'staged' THEN 'writing' ELSE new.phase END,
+        connection_id = new.connection_id, temp_path = decode(new.temp_path, 'hex'),
+        path = decode(new.path, 'hex'), before = new.before, evidence = new.evidence,
+        size_verified = new.size_verified, error = new.error,
+        run_id = CASE WHEN d.status = 'waiting' THEN %s ELSE d.run_id END,
+        finished_at = coalesce(d.finished_at, CASE WHEN new.status <> 'waiting' THEN now() END)
+    FROM jsonb_to_recordset(%s) AS new (
+        id bigint, status text, phase text, connection_id bigint, temp_path text, path text, before jsonb,
+        evidence text, size_verified boolean, error jsonb)
+    WHERE d.id = new.id RETURNING d.id, d.status, d.phase"""
+
+_TALLY = """
+    SELECT count(*) FILTER (WHERE status = 'delivered') AS delivered,
+           count(*) FILTER (WHERE status = 'skipped') AS skipped,
+           count(*) FILTER (WHERE status = 'delivered' AND evidence = 'inferred') AS inferred
+    FROM deliveries WHERE run_id = %s"""
+
+
+def next_parcels(tx: Tx, step_id: int, after_id: int, limit: int) -> list[Parcel]:
+    rows = tx.execute(_NEXT, [step_id, after_id, limit]).fetchall()
+    for row in rows:
+        row.update({key: from_bytes(row[key] or b"") for key in ("below", "temp_path", "path")})
+    return [Parcel(**row) for row in rows]
+
+
+def save(tx: Tx, run_id: int, parcels: Sequence[Parcel]) -> None:
+    """Write the parcels' state, and bring back any skip that a user made meanwhile."""
+    by_id = {parcel.id: parcel for parcel in parcels}
+    for row in tx.execute(_SAVE, [run_id, Jsonb([_as_record(parcel) for parcel in parcels])]):
+        by_id[row["id"]].status, by_id[row["id"]].phase = row["status"], row["phase"]
+
+
+def tally(tx: Tx, run_id: int) -> Json:
+    return one(tx.execute(_TALLY, [run_id]))
+
+
+def connection_row(tx: Tx, connection_id: int) -> Row | None:
+    return tx.execute("SELECT * FROM connections WHERE id = %s", [connection_id]).fetchone()
+
+
+def _as_record(parcel: Parcel) -> Json:
+    return {
+        "id": parcel.id,
+        "status": parcel.status,
+        "phase": parcel.phase,
+        "connection_id": parcel.connection_id,
+        "temp_path": to_bytes(parcel.temp_path).hex() or None,
+        "path": to_bytes(parcel.path).hex() or None,
+        "before": parcel.before,
+        "evidence": parcel.evidence,
+        "size_verified": parcel.size_verified,
+        "error": parcel.failure and parcel.failure.as_json(),
+    }

@@ -1,0 +1,19 @@
+"""The transfer worker's handlers, by kind of run."""
+
+from packhorse.shared.runner import Worker
+from packhorse.shared.settings import Settings
+from packhorse.shared.store import Store
+from packhorse.transfer_worker.check import check
+from packhorse.transfer_worker.delivery import deliver
+from packhorse.transfer_worker.pickup import pick_up
+from packhorse.transfer_worker.site import Site
+
+
+def serve(settings: Settings) -> None:
+    site = Site(Store(settings.store_url), settings.private_folders)
+    handlers = {
+        "pickup": lambda attempt: pick_up(attempt, site),
+        "delivery": lambda attempt: deliver(attempt, site),
+        "check": lambda attempt: check(attempt, site),
+    }
+    Worker(settings, "transfer", handlers).serve()
