@@ -1,0 +1,37 @@
+"""What a request can reach."""
+
+from contextlib import AbstractContextManager
+
+from flask import current_app
+
+from packhorse.shared.bus import Bus
+from packhorse.shared.db.pool import Database, Tx
+from packhorse.shared.secrets import Vault
+from packhorse.shared.settings import Settings
+from packhorse.shared.store import Store
+
+
+class Services:
+    """Made before gunicorn forks, so that a bad setting stops the start; opened after."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.vault = Vault(settings.secret_key)
+        self.store = Store(settings.store_url)
+        self.private_folders = settings.private_folders
+        self._database_url = settings.database_url
+        self._amqp_url, self._queue_prefix = settings.amqp_url, settings.queue_prefix
+
+    def open(self) -> None:
+        self.database = Database(self._database_url, size=8)
+
+    def connect_bus(self) -> Bus:
+        return Bus(self._amqp_url, self._queue_prefix)
+
+
+def services() -> Services:
+    found: Services = current_app.extensions["packhorse"]
+    return found
+
+
+def transaction() -> AbstractContextManager[Tx]:
+    return services().database.transaction()

@@ -1,0 +1,90 @@
+"""Every error as an RFC 9457 problem document."""
+
+import logging
+from collections.abc import Iterator
+from http import HTTPStatus
+from typing import Any
+
+from flask import Flask, Response, jsonify
+from marshmallow import Schema, ValidationError, fields
+from werkzeug.exceptions import HTTPException
+
+from packhorse.shared.db.pool import DatabaseDown
+from packhorse.shared.errors import Failure
+
+log = logging.getLogger(__name__)
+
+MEDIA_TYPE = "application/problem+json"
+
+
+class ProblemSchema(Schema):
+    type = fields.String()
+    title = fields.String()
+    status = fields.Integer()
+    detail = fields.String()
+    errors = fields.Dict(
+        fields.String(),
+        fields.List(fields.String()),
+        metadata={"description": "Messages by field, such as `targets.0.path`."},
+    )
+
+
+class Problem(Exception):
+    def __init__(self, status: int, detail: str, errors: dict[str, list[str]] | None = None) -> None:
+        self.status, self.detail, self.errors = status, detail, errors
+
+
+def not_found(noun: str) -> Problem:
+    return Problem(404, f"There is no such {noun}.")
+
+
+def invalid(field: str, message: str) -> ValidationError:
+    return ValidationError({field: [message]})
+
+
+def register(app: Flask) -> None:
+    for kind in (Problem, ValidationError, HTTPException, DatabaseDown, Failure):
+        app.register_error_handler(kind, _respond)
+
+
+def _respond(error: Exception) -> Response:
+    problem = _as_problem(error)
+    document = {"type": "about:blank", "title": HTTPStatus(problem.status).phrase, "status": problem.status}
+    response = jsonify(
+        document | {"detail": problem.detail} | ({"errors": problem.errors} if problem.errors else {})
+    )
+    response.status_code, response.content_type = problem.status, MEDIA_TYPE
+    if problem.status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    if isinstance(error, HTTPException):
+        response.headers.extend(header for header in error.get_headers() if header[0] == "Allow")
+    return response
+
+
+def _as_problem(error: Exception) -> Problem:
+    match error:
+        case Problem():
+            return error
+        case ValidationError():
+            errors: dict[str, list[str]] = {}
+            for field, message in _flatten(error.messages, ()):
+                errors.setdefault(field, []).append(message)
+            field, messages = next(iter(errors.items()))
+            return Problem(422, f"{field}: {messages[0]}", errors)
+        case HTTPException():
+            return Problem(error.code or 500, error.description or "")
+        case Failure():
+            return Problem(503, error.message)
+    log.warning("Postgres does not answer: %s", error)
+    return Problem(503, "Postgres does not answer. Try again shortly.")
+
+
+def _flatten(messages: Any, path: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    if isinstance(messages, dict):
+        for key, inner in messages.items():
+            yield from _flatten(inner, path if key == "_schema" else (*path, str(key)))
+    elif isinstance(messages, list):
+        for inner in messages:
+            yield from _flatten(inner, path)
+    else:
+        yield ".".join(path) or "body", str(messages)

@@ -1,0 +1,43 @@
+"""The base schemas. What a schema loads is plain JSON in its one spelling, ready to store."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from marshmallow import Schema, ValidationError, fields, pre_load, validate
+
+LARGEST_ID = 2**63 - 1
+
+
+class Document(Schema):
+    """Refuses unknown fields, but lets a reply be sent back as it came, read-only fields and all."""
+
+    @pre_load
+    def _drop_read_only(self, data: Any, **_: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        read_only = {field.data_key or name for name, field in self.fields.items() if field.dump_only}
+        return {key: value for key, value in data.items() if key not in read_only}
+
+
+class Tagged(Schema):
+    """One of several schemas, chosen by `type`."""
+
+    variants: ClassVar[Mapping[str, Schema]]
+
+    def load(self, data: Any, **_: Any) -> Any:
+        if not isinstance(data, Mapping):
+            raise ValidationError({"_schema": ["Must be an object."]})
+        if not isinstance(data.get("type"), str) or data["type"] not in self.variants:
+            raise ValidationError({"type": [f"Must be one of: {', '.join(self.variants)}."]})
+        return self.variants[data["type"]].load(data)
+
+    def dump(self, obj: Any, *, many: bool | None = None) -> Any:
+        return self.variants[obj["type"]].dump(obj)
+
+
+def by_tag(*kinds: type[Schema]) -> dict[str, Schema]:
+    return {schema.fields["type"].metadata["const"]: schema for schema in (kind() for kind in kinds)}
+
+
+def tag(name: str) -> fields.String:
+    return fields.String(required=True, validate=validate.Equal(name), metadata={"const": name})

@@ -1,0 +1,41 @@
+"""Puts the application together."""
+
+from flask import Flask, Response
+
+from packhorse.gateway import health
+from packhorse.gateway.api import access, problems
+from packhorse.gateway.api.context import Services
+from packhorse.gateway.api.openapi import PREFIX, create_api
+from packhorse.gateway.api.parsing import LARGEST_JSON
+from packhorse.gateway.connections import routes as connections
+from packhorse.gateway.files import routes as files
+from packhorse.gateway.imports import routes as imports
+from packhorse.gateway.jobs import routes as jobs
+from packhorse.gateway.runs import routes as runs
+from packhorse.gateway.users import routes as users
+
+
+def create_app(services: Services) -> Flask:
+    services.open()
+    app = Flask("packhorse", static_folder=None)
+    app.extensions["packhorse"] = services
+    app.config["MAX_CONTENT_LENGTH"] = LARGEST_JSON + 1
+    app.json.sort_keys = False  # type: ignore[attr-defined]
+    app.url_map.merge_slashes = False
+
+    api = create_api(app)
+    for resource in (users, connections, imports, jobs, runs, files):
+        api.register_blueprint(resource.blueprint, url_prefix=PREFIX)
+    api.register_blueprint(runs.flow_blueprint)
+    api.register_blueprint(health.blueprint)
+
+    problems.register(app)
+    app.before_request(access.authenticate)
+    app.after_request(_secure)
+    return app
+
+
+def _secure(response: Response) -> Response:
+    response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response

@@ -1,0 +1,1 @@
+"""Connections: where the server may reach."""

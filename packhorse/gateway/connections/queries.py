@@ -1,0 +1,102 @@
+from collections.abc import Collection
+from contextlib import suppress
+
+from packhorse.gateway.api.access import caller
+from packhorse.gateway.api.context import services
+from packhorse.gateway.api.definitions import Definitions, write_row
+from packhorse.gateway.api.problems import invalid
+from packhorse.gateway.connections.schemas import (
+    DATABASE_TYPES,
+    FILE_TYPES,
+    WEBHOOK_TYPES,
+    ConnectionQuery,
+    ConnectionSchema,
+)
+from packhorse.shared.db.pool import Row, Tx
+from packhorse.shared.errors import Failure
+from packhorse.shared.model import Json
+
+_LENT = (
+    "%(admin)s OR EXISTS (SELECT FROM connection_users WHERE connection_id = c.id AND user_id = %(caller)s)"
+)
+_IN_USE = """
+    SELECT FROM steps WHERE connection_id = %(id)s
+    UNION ALL SELECT FROM imports WHERE connection_id = %(id)s
+    UNION ALL SELECT FROM job_webhooks WHERE connection_id = %(id)s LIMIT 1"""
+
+
+class Connections(Definitions):
+    noun, schema, filters = "connection", ConnectionSchema, ConnectionQuery
+    writers = ("admin",)
+    visible = f"""
+        SELECT c.*, ARRAY(SELECT u.name FROM connection_users JOIN users u ON u.id = user_id
+                          WHERE connection_id = c.id ORDER BY u.name) AS users
+        FROM connections c WHERE {_LENT}"""
+
+    def document(self, row: Row) -> Json:
+        return {
+            "name": row["name"],
+            "type": row["type"],
+            "users": row["users"],
+            **row["spec"],
+            **_secrets(row),
+        }
+
+    def reply(self, row: Row) -> Json:
+        users = row["users"] if caller().is_admin else [caller().name]
+        return {**row, **row["spec"], "users": users, "secrets": sorted(_secrets(row))}
+
+    def store(self, tx: Tx, document: Json, current: Row | None, force: bool) -> int:
+        spec = dict(document)
+        name, kind, users = spec.pop("name"), spec.pop("type"), spec.pop("users")
+        secret_names = [
+            key for key, field in ConnectionSchema.variants[kind].fields.items() if field.load_only
+        ]
+        secrets = {key: value for key in secret_names if (value := spec.pop(key))}
+        if current and _family(kind) != _family(current["type"]) and tx.execute(_IN_USE, current).rowcount:
+            raise invalid("type", f"Jobs or imports use this connection as a {current['type']} one.")
+        values = {"name": name, "type": kind, "spec": spec, "secrets": services().vault.seal(secrets)}
+        id = write_row(tx, "connections", values, current)
+        _lend(tx, id, users)
+        return id
+
+
+def resolve_connection(
+    tx: Tx, field: str, name: str, owner: Row, types: Collection[str], bound: Collection[int] = ()
+) -> int:
+    """The id of a connection that `owner` may use.
+
+    One that is `bound` already passes even if it has been taken back, so that a job can still be edited;
+    the claim is what stops it from running.
+    """
+    select = f"""SELECT id, type FROM connections c
+                 WHERE name = %(name)s AND ({_LENT} OR id = ANY(%(bound)s)) FOR KEY SHARE"""
+    values = {"name": name, "admin": owner["role"] == "admin", "caller": owner["id"], "bound": list(bound)}
+    connection = tx.execute(select, values).fetchone()
+    if connection is None:
+        raise invalid(field, f"{owner['name']} may use no connection of this name.")
+    if connection["type"] not in types:
+        raise invalid(field, f"This is a {connection['type']} connection; it must be {' or '.join(types)}.")
+    return int(connection["id"])
+
+
+def _secrets(row: Row) -> dict[str, str]:
+    """Under a wrong key there are none, so that an admin can still enter them anew."""
+    with suppress(Failure):
+        return services().vault.open(row["secrets"])
+    return {}
+
+
+def _family(kind: str) -> tuple[str, ...]:
+    return next(family for family in (FILE_TYPES, DATABASE_TYPES, WEBHOOK_TYPES) if kind in family)
+
+
+def _lend(tx: Tx, connection_id: int, names: list[str]) -> None:
+    users = tx.execute("SELECT id, name FROM users WHERE name = ANY(%s) FOR KEY SHARE", [names]).fetchall()
+    if unknown := set(names) - {user["name"] for user in users}:
+        raise invalid("users", f"No user is named {min(unknown)}.")
+    tx.execute("DELETE FROM connection_users WHERE connection_id = %s", [connection_id])
+    tx.execute(
+        "INSERT INTO connection_users SELECT %s, unnest(%s::bigint[])",
+        [connection_id, [user["id"] for user in users]],
+    )

@@ -1,0 +1,158 @@
+"""A connection's secrets are its `load_only` fields: they are stored encrypted, and appear in no reply."""
+
+import base64
+import re
+from typing import Any
+
+import httpx
+import psycopg
+from marshmallow import fields, validates_schema
+from psycopg.conninfo import conninfo_to_dict
+
+from packhorse.gateway.api.context import services
+from packhorse.gateway.api.definitions import NameQuery
+from packhorse.gateway.api.fields import Duration, Line, LongText, Name, Path, Text, Whole, choice, list_of
+from packhorse.gateway.api.problems import invalid
+from packhorse.gateway.api.schemas import Document, Tagged, by_tag, tag
+from packhorse.shared.errors import Failure
+from packhorse.shared.files.local import check_root
+from packhorse.shared.model import Json
+from packhorse.shared.ssh_keys import load_private_key, normalise_host_key
+
+FILE_TYPES = ("local", "sftp")
+DATABASE_TYPES = ("postgres",)
+WEBHOOK_TYPES = ("webhook",)
+
+
+class Host(Line):
+    longest = 253
+
+    def clean(self, text: str) -> str:
+        host = super().clean(text).removeprefix("[").removesuffix("]")
+        if not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*\.?|[0-9A-Fa-f.]*(:[0-9A-Fa-f.]*){2,7}", host):
+            raise ValueError("Must be a bare host name or address, with no scheme, user, port or path.")
+        return host
+
+
+class HostKey(LongText):
+    def clean(self, text: str) -> str:
+        return normalise_host_key(text)
+
+
+class LocalRoot(Line):
+    def clean(self, text: str) -> str:
+        try:
+            check_root(super().clean(text), services().private_folders)
+        except Failure as failure:
+            raise ValueError(failure.message) from None
+        return text.strip()
+
+
+class PostgresUrl(Line):
+    def clean(self, text: str) -> str:
+        url = super().clean(text)
+        try:
+            parts = conninfo_to_dict(url) if url.startswith(("postgresql://", "postgres://")) else {}
+        except (psycopg.Error, UnicodeError):
+            parts = {}
+        # An unescaped @ or / puts part of the password in the host or port, which errors would then show.
+        misread = "@" in f"{parts.get('host')}{parts.get('dbname')}" or not re.fullmatch(
+            "[0-9,]*", str(parts.get("port", ""))
+        )
+        if not parts or misread:
+            raise ValueError(
+                "Write it like postgresql://user:password@host:5432/database, "
+                "with @ / % in the password percent-encoded."
+            )
+        return url
+
+
+class WebhookUrl(Line):
+    def clean(self, text: str) -> str:
+        try:
+            url = httpx.URL(super().clean(text))
+            if url.scheme in ("http", "https") and url.host:
+                return text.strip()
+        except httpx.InvalidURL:
+            pass
+        raise ValueError("Must be an http:// or https:// address.")
+
+
+class WebhookSecret(Line):
+    def clean(self, text: str) -> str:
+        try:
+            key = base64.b64decode(text.strip().removeprefix("whsec_"), validate=True)
+        except ValueError:
+            key = b""
+        if len(key) < 24:
+            raise ValueError(
+                "Must be whsec_ and at least 24 bytes in base64: whsec_$(openssl rand -base64 32)"
+            )
+        return text.strip()
+
+
+class _Connection(Document):
+    id = fields.Integer(dump_only=True)
+    name = Name(required=True)
+    users = list_of(Name(), most=1000, metadata={"description": "The members who may use it."})
+    secrets = fields.List(
+        fields.String(), dump_only=True, metadata={"description": "The secrets that are set."}
+    )
+
+
+class LocalConnection(_Connection):
+    type = tag("local")
+    root = LocalRoot(required=True, about="A folder as the workers see it. No path or link leads out of it.")
+
+
+class _RemoteConnection(_Connection):
+    host = Host(required=True)
+    username = Line(required=True)
+    password = Text(load_only=True, load_default=None)
+    root = Line(load_default=None, about="Confines jobs to this folder.")
+    timeout = Duration(least="1s", load_default="30s", about="How long to wait without progress.")
+    max_connections = Whole(1, 1000, load_default=4, metadata={"description": "Over all workers."})
+    temp_names = fields.Boolean(
+        load_default=True, metadata={"description": "Write under a temporary name first."}
+    )
+    temp_dir = Path(load_default=None, about="For a partner that sweeps up everything in the target folder.")
+
+
+class SftpConnection(_RemoteConnection):
+    type = tag("sftp")
+    port = Whole(1, 65535, load_default=22)
+    private_key = LongText(load_only=True, load_default=None)
+    passphrase = Text(load_only=True, load_default=None)
+    host_keys = list_of(
+        HostKey(), most=20, metadata={"description": "Public key lines or SHA256: fingerprints."}
+    )
+
+    @validates_schema
+    def _check_login(self, data: Json, **_: Any) -> None:
+        if data["private_key"]:
+            try:
+                load_private_key(data["private_key"], data["passphrase"])
+            except ValueError as error:
+                raise invalid("private_key", str(error)) from None
+        elif not data["password"]:
+            raise invalid("password", "Give a password, a private_key, or both.")
+
+
+class PostgresConnection(_Connection):
+    type = tag("postgres")
+    url = PostgresUrl(required=True, load_only=True)
+
+
+class WebhookConnection(_Connection):
+    type = tag("webhook")
+    url = WebhookUrl(required=True, load_only=True)
+    secret = WebhookSecret(required=True, load_only=True)
+    timeout = Duration(least="1s", load_default="30s")
+
+
+class ConnectionSchema(Tagged):
+    variants = by_tag(LocalConnection, SftpConnection, PostgresConnection, WebhookConnection)
+
+
+class ConnectionQuery(NameQuery):
+    type = choice(*ConnectionSchema.variants)

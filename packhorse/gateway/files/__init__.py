@@ -1,0 +1,1 @@
+"""The ledger's files: uploading, tracing and resending them."""

@@ -1,0 +1,69 @@
+from packhorse.gateway.api.paging import find, find_page
+from packhorse.gateway.api.problems import Problem, not_found
+from packhorse.shared.db.pool import Row, Tx
+from packhorse.shared.model import Json
+
+_VISIBLE = """SELECT f.*, j.name AS job FROM files f JOIN jobs j ON j.id = f.job_id
+              WHERE %(admin)s OR j.owner_id = %(caller)s"""
+_DELIVERIES = """SELECT d.*, s.name AS target FROM deliveries d JOIN steps s ON s.id = d.step_id
+                 WHERE d.file_id = ANY(%s) ORDER BY d.id"""
+# A file past step (b) may be at the partner already, so only a worker can withdraw it.
+_SKIP = """
+    UPDATE deliveries SET withdraw = true,
+           status = CASE WHEN phase IN ('staged', 'placed') THEN status ELSE 'skipped' END,
+           finished_at = CASE WHEN phase IN ('staged', 'placed') THEN NULL ELSE now() END
+    WHERE file_id = %s AND step_id = %s AND status = 'waiting' RETURNING status"""
+
+
+def get_file(tx: Tx, id: int) -> Row:
+    rows = find(tx, _VISIBLE, {"id": id})
+    if not rows:
+        raise not_found("file")
+    _add_trails(tx, rows)
+    return rows[0]
+
+
+def list_files(tx: Tx, query: Json) -> Json:
+    page = find_page(tx, _VISIBLE, query)
+    _add_trails(tx, page["items"])
+    return page
+
+
+def uploaded_before(tx: Tx, job_id: int, key: str | None) -> Row | None:
+    return tx.execute(
+        "SELECT * FROM files WHERE job_id = %s AND idempotency_key = %s", [job_id, key]
+    ).fetchone()
+
+
+def hold_copy(tx: Tx, file_id: int) -> None:
+    """Keep retention off the file until this transaction ends."""
+    if not tx.execute("SELECT FROM files WHERE id = %s AND expired_at IS NULL FOR SHARE", [file_id]).rowcount:
+        raise Problem(410, "Retention has removed this file's copy.")
+
+
+def wait_again(tx: Tx, file_id: int, step: Row) -> None:
+    """Have the file wait for the target or the import, unless it does already."""
+    hold_copy(tx, file_id)
+    table = "loads" if step["kind"] == "import" else "deliveries"
+    tx.execute(
+        f"INSERT INTO {table} (file_id, step_id) VALUES (%s, %s) ON CONFLICT DO NOTHING",
+        [file_id, step["id"]],
+    )
+
+
+def skip(tx: Tx, file_id: int, step_id: int) -> bool:
+    """False if a worker has yet to withdraw the file."""
+    delivery = tx.execute(_SKIP, [file_id, step_id]).fetchone()
+    if delivery is None:
+        raise Problem(409, "The file does not wait for this target.")
+    return bool(delivery["status"] == "skipped")
+
+
+def _add_trails(tx: Tx, rows: list[Row]) -> None:
+    files = {row["id"]: row for row in rows}
+    for row in rows:
+        row |= {"deliveries": [], "import": None}
+    for delivery in tx.execute(_DELIVERIES, [list(files)]):
+        files[delivery["file_id"]]["deliveries"].append(delivery)
+    for load in tx.execute("SELECT * FROM loads WHERE file_id = ANY(%s) ORDER BY id", [list(files)]):
+        files[load["file_id"]]["import"] = load

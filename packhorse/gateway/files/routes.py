@@ -1,0 +1,111 @@
+from flask import Response, send_file
+
+from packhorse.gateway.api.context import services, transaction
+from packhorse.gateway.api.paging import page_of
+from packhorse.gateway.api.parsing import IDEMPOTENCY_KEY, Blueprint, idempotency_key
+from packhorse.gateway.api.problems import Problem
+from packhorse.gateway.files import queries, uploads
+from packhorse.gateway.files.schemas import FileQuery, FileSchema, TargetChoiceSchema
+from packhorse.gateway.jobs.queries import Jobs, target_named
+from packhorse.gateway.runs.queries import require_active
+from packhorse.shared.db import runs
+from packhorse.shared.db.pool import Row, Tx
+from packhorse.shared.model import Json
+
+blueprint = Blueprint("files", __name__)
+
+_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+
+
+@blueprint.route("/jobs/<id:id>/files/<name>", methods=["PUT"])
+@blueprint.doc(parameters=[IDEMPOTENCY_KEY], requestBody={"content": _BYTES})
+@blueprint.response(201, FileSchema)
+def upload(id: int, name: str) -> Json:
+    """Upload a file. The answer comes once it is whole and durable."""
+    return uploads.receive(id, name, idempotency_key())
+
+
+@blueprint.route("/files")
+@blueprint.arguments(FileQuery, location="query")
+@blueprint.response(200, page_of(FileSchema))
+def index(query: Json) -> Json:
+    """List files."""
+    with transaction() as tx:
+        return queries.list_files(tx, query)
+
+
+@blueprint.route("/files/<id:id>")
+@blueprint.response(200, FileSchema)
+def read(id: int) -> Json:
+    """Read a file's trail."""
+    with transaction() as tx:
+        return queries.get_file(tx, id)
+
+
+@blueprint.route("/files/<id:id>/content")
+@blueprint.doc(responses={200: {"description": "The file as it arrived.", "content": _BYTES}})
+def download(id: int) -> Response:
+    """Download a file."""
+    with transaction() as tx:
+        file = queries.get_file(tx, id)
+        queries.hold_copy(tx, id)
+        copy = services().store.open(file["store_key"])
+    name = "".join(character if character.isprintable() else "_" for character in file["name"])
+    response = send_file(
+        copy, "application/octet-stream", as_attachment=True, download_name=name, conditional=False
+    )
+    response.content_length = file["size"]
+    return response
+
+
+@blueprint.route("/files/<id:id>/resend", methods=["POST"])
+@blueprint.arguments(TargetChoiceSchema)
+@blueprint.response(202, FileSchema)
+def resend(choice: Json, id: int) -> Json:
+    """Have a file wait for a target again. It goes at once, or at the target's next scheduled run."""
+    with transaction() as tx:
+        job = _lock_job_of(tx, id)
+        return _send_again(tx, job, id, target_named(job, choice["target"]))
+
+
+@blueprint.route("/files/<id:id>/reimport", methods=["POST"])
+@blueprint.response(202, FileSchema)
+def reimport(id: int) -> Json:
+    """Load a file again, on purpose."""
+    with transaction() as tx:
+        job = _lock_job_of(tx, id)
+        if not job["import"]:
+            raise Problem(409, "The job has no import.")
+        return _send_again(tx, job, id, job["steps"][-1])
+
+
+@blueprint.route("/files/<id:id>/skip", methods=["POST"])
+@blueprint.arguments(TargetChoiceSchema)
+@blueprint.response(200, FileSchema)
+def skip(choice: Json, id: int) -> Json:
+    """Withdraw a waiting file from a target.
+
+    If it lies at the partner under its temporary name, it stays `waiting` until a worker has removed that.
+    """
+    with transaction() as tx:
+        step = target_named(_lock_job_of(tx, id), choice["target"])
+        if not queries.skip(tx, id, step["id"]):
+            _run_if_on_arrival(tx, step)
+        return queries.get_file(tx, id)
+
+
+def _lock_job_of(tx: Tx, file_id: int) -> Row:
+    return Jobs().get(tx, queries.get_file(tx, file_id)["job_id"], lock=True)
+
+
+def _send_again(tx: Tx, job: Row, file_id: int, step: Row) -> Json:
+    require_active(job)
+    queries.wait_again(tx, file_id, step)
+    _run_if_on_arrival(tx, step)
+    return queries.get_file(tx, file_id)
+
+
+def _run_if_on_arrival(tx: Tx, step: Row) -> None:
+    """A scheduled target is left alone, or its whole backlog would go early."""
+    if step["schedule"]["type"] == "on_arrival":
+        runs.trigger(tx, step, "manual")

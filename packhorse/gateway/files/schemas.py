@@ -1,0 +1,56 @@
+from marshmallow import Schema, fields
+
+from packhorse.gateway.api.fields import Id, Name, Text, choice
+from packhorse.gateway.api.paging import PageQuery
+from packhorse.gateway.runs.schemas import RunErrorSchema
+from packhorse.shared.errors import printable
+from packhorse.shared.files.paths import from_bytes
+
+
+class StoredPath(fields.String):
+    def _serialize(self, value: object, *_: object, **__: object) -> str | None:
+        return printable(from_bytes(value)) if isinstance(value, bytes) else None
+
+
+class _Leg(Schema):
+    run_id = fields.Integer(allow_none=True)
+    finished_at = fields.DateTime(allow_none=True)
+    error = fields.Nested(RunErrorSchema, allow_none=True)
+
+
+class DeliverySchema(_Leg):
+    target = fields.String()
+    status = choice("waiting", "delivered", "skipped")
+    path = StoredPath(allow_none=True)
+    evidence = choice("confirmed", "found", "inferred", allow_none=True)
+    size_verified = fields.Boolean(allow_none=True)
+
+
+class LoadSchema(_Leg):
+    status = choice("waiting", "loaded", "failed", "skipped")
+    result = fields.Dict(allow_none=True)
+
+
+class FileSchema(Schema):
+    id = fields.Integer()
+    job_id = fields.Integer()
+    job = fields.String()
+    run_id = fields.Integer()
+    name = fields.String()
+    path = StoredPath(metadata={"description": "Below the source's folder."})
+    size = fields.Integer()
+    sha256 = fields.String()
+    arrived_at = fields.DateTime()
+    expired_at = fields.DateTime(allow_none=True)
+    deliveries = fields.List(fields.Nested(DeliverySchema), metadata={"description": "A resend adds one."})
+    import_ = fields.Nested(LoadSchema, allow_none=True, data_key="import", attribute="import")
+
+
+class FileQuery(PageQuery):
+    job_id = Id()
+    run_id = Id()
+    name = Text()
+
+
+class TargetChoiceSchema(Schema):
+    target = Name(required=True)

@@ -1,0 +1,96 @@
+"""Takes a file from a request's body, and records it as a pickup."""
+
+import socket
+from contextlib import suppress
+
+from flask import request
+
+from packhorse.gateway.api.context import services, transaction
+from packhorse.gateway.api.problems import Problem, invalid
+from packhorse.gateway.files import queries
+from packhorse.gateway.jobs.queries import Jobs
+from packhorse.gateway.runs.queries import require_active
+from packhorse.shared.db import claims, ledger, outcomes
+from packhorse.shared.db.ledger import NewFile
+from packhorse.shared.db.pool import DatabaseDown, Row, Tx
+from packhorse.shared.files.paths import to_bytes
+from packhorse.shared.files.sink import Digest
+from packhorse.shared.store import new_key
+
+_CHUNK = 1 << 20
+
+
+def receive(job_id: int, name: str, idempotency_key: str | None) -> Row:
+    if (
+        len(to_bytes(name)) > 255
+        or name in (".", "..")
+        or not name.isprintable()
+        or {"\\", "\ufffd"} & set(name)
+    ):
+        raise invalid(
+            "name", "Must be a file's name: UTF-8, at most 255 bytes, with no slash or control character."
+        )
+    key = new_key()
+    with transaction() as tx:
+        job = Jobs().get(tx, job_id)
+        if not queries.uploaded_before(tx, job_id, idempotency_key):
+            _require_open_for_uploads(job)
+        ledger.reserve_key(tx, key)
+    try:
+        digest = _copy_body(key)
+        with transaction() as tx:
+            return _record(tx, job_id, NewFile(name, digest.size, None, digest.sha256, key, idempotency_key))
+    finally:
+        _remove_unless_adopted(key)
+
+
+def _require_open_for_uploads(job: Row) -> None:
+    if job["steps"][0]["spec"]["type"] != "upload":
+        raise Problem(409, "The job's source is not of type upload.")
+    require_active(job)
+
+
+def _copy_body(key: str) -> Digest:
+    declared = request.content_length
+    if declared is None and "chunked" not in request.headers.get("Transfer-Encoding", "").lower():
+        raise Problem(411, "Send a Content-Length, or a chunked body.")
+    if request.mimetype == "multipart/form-data":
+        raise Problem(415, "Send the file itself as the body, not a form. With curl, use -T FILE.")
+    if request.content_encoding not in (None, "identity"):
+        raise Problem(415, "Send the file as it is, with no Content-Encoding.")
+    body, store = request.environ["wsgi.input"], services().store
+    with store.create(key) as file:
+        digest = Digest(file)
+        try:
+            while chunk := body.read(_CHUNK):
+                digest.write(chunk)
+        except OSError:
+            raise Problem(400, "The body broke off.") from None
+    if declared not in (None, digest.size):
+        raise Problem(400, f"The body broke off after {digest.size} of {declared} bytes.")
+    store.sync([key])
+    return digest
+
+
+def _record(tx: Tx, job_id: int, file: NewFile) -> Row:
+    job = Jobs().get(tx, job_id, lock=True)
+    if earlier := queries.uploaded_before(tx, job_id, file.idempotency_key):
+        if (earlier["name"], earlier["sha256"]) != (file.path, file.sha256):
+            raise invalid(
+                "Idempotency-Key", f"This key was used for another file, whose id is {earlier['id']}."
+            )
+        return queries.get_file(tx, earlier["id"])
+    _require_open_for_uploads(job)
+    run = claims.begin_upload(tx, job["steps"][0], f"gateway@{socket.gethostname()}")
+    [row] = ledger.record_files(tx, job, run["id"], [file])
+    outcomes.finish(tx, run["id"], run["lease_token"], None)
+    return queries.get_file(tx, row["id"])
+
+
+def _remove_unless_adopted(key: str) -> None:
+    """If Postgres is away, whether the file was recorded is unknown; retention settles it later."""
+    with suppress(DatabaseDown):
+        with transaction() as tx:
+            loose = ledger.give_up_keys(tx, [key])
+        if loose:
+            services().store.remove(key)

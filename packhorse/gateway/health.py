@@ -1,0 +1,38 @@
+"""Probes for load balancers and supervisors."""
+
+from flask_smorest import Blueprint
+from marshmallow import Schema, fields
+
+from packhorse.gateway.api.access import public
+from packhorse.gateway.api.context import services, transaction
+from packhorse.gateway.api.problems import Problem
+from packhorse.shared.bus import BusDown
+from packhorse.shared.model import Json
+
+blueprint = Blueprint("health", __name__)
+
+
+class HealthSchema(Schema):
+    status = fields.String()
+
+
+@blueprint.route("/healthz")
+@public
+@blueprint.response(200, HealthSchema)
+def alive() -> Json:
+    """Answers while the gateway runs."""
+    return {"status": "ok"}
+
+
+@blueprint.route("/readyz")
+@public
+@blueprint.response(200, HealthSchema)
+def ready() -> Json:
+    """Answers 200 once Postgres and RabbitMQ do."""
+    with transaction() as tx:
+        tx.execute("SELECT 1")
+    try:
+        services().connect_bus().close()
+    except BusDown:
+        raise Problem(503, "RabbitMQ does not answer.") from None
+    return {"status": "ok"}

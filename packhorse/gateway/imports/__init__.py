@@ -1,0 +1,1 @@
+"""Imports: how a file becomes rows."""

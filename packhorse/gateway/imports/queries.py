@@ -1,0 +1,34 @@
+from packhorse.gateway.api.access import resolve_owner
+from packhorse.gateway.api.definitions import Definitions, OwnedQuery, write_row
+from packhorse.gateway.api.problems import invalid
+from packhorse.gateway.connections.queries import resolve_connection
+from packhorse.gateway.imports.schemas import ImportSchema
+from packhorse.shared.db.pool import Row, Tx
+from packhorse.shared.model import Json
+
+
+class Imports(Definitions):
+    noun, schema, filters = "import", ImportSchema, OwnedQuery
+    visible = """
+        SELECT i.*, u.name AS owner, c.name AS connection
+        FROM imports i JOIN users u ON u.id = i.owner_id JOIN connections c ON c.id = i.connection_id
+        WHERE %(admin)s OR i.owner_id = %(caller)s"""
+
+    def document(self, row: Row) -> Json:
+        return {"name": row["name"], "owner": row["owner"], "connection": row["connection"], **row["spec"]}
+
+    def store(self, tx: Tx, document: Json, current: Row | None, force: bool) -> int:
+        spec = dict(document)
+        name, owner = spec.pop("name"), resolve_owner(tx, spec.pop("owner"))
+        bound = []
+        if current and current["owner_id"] == owner["id"]:
+            bound = [current["connection_id"]]
+        elif (
+            current and tx.execute("SELECT FROM jobs WHERE import_id = %s LIMIT 1", [current["id"]]).rowcount
+        ):
+            raise invalid("owner", "A job of the present owner uses this import.")
+        connection_id = resolve_connection(
+            tx, "connection", spec.pop("connection"), owner, ["postgres"], bound
+        )
+        values = {"name": name, "owner_id": owner["id"], "connection_id": connection_id, "spec": spec}
+        return write_row(tx, "imports", values, current)

@@ -1,0 +1,164 @@
+from datetime import UTC, datetime, time, timedelta
+from typing import Any
+
+from marshmallow import Schema, fields, post_load, validate, validates_schema
+
+from packhorse.gateway.api.definitions import OwnedQuery
+from packhorse.gateway.api.fields import (
+    Days,
+    Duration,
+    Email,
+    Marker,
+    Name,
+    Path,
+    Template,
+    Whole,
+    Zone,
+    choice,
+    list_of,
+)
+from packhorse.gateway.api.problems import invalid
+from packhorse.gateway.api.schemas import Document, Tagged, by_tag, tag
+from packhorse.gateway.jobs.timing import (
+    BlackoutSchema,
+    Moment,
+    RetryOverride,
+    RetrySchema,
+    SourceSchedule,
+    TargetSchedule,
+    in_zone,
+)
+from packhorse.shared import schedule
+from packhorse.shared.model import Calendar, Json, Schedule, parse
+
+PARTIAL_UPLOADS = (
+    ".*",
+    "*.part",
+    "*.partial",
+    "*.filepart",
+    "*.tmp",
+    "*.temp",
+    "*.TMP",
+    "*.crdownload",
+    "~$*",
+)
+
+
+class _Source(Document):
+    endpoint_id = fields.Integer(dump_only=True)
+
+
+class UploadSource(_Source):
+    type = tag("upload")
+
+
+class _SearchedSource(_Source):
+    exclude_ = list_of(Path(), default=PARTIAL_UPLOADS, data_key="exclude", attribute="exclude")
+    settle = Duration(load_default="10s", about="Size and time must be the same at two looks this far apart.")
+    ready_marker = Marker(load_default=None, about="Take a file only once this exists, like {name}.done.")
+    take = choice("new", "all", load_default="new")
+    existing = choice("take", "skip", load_default="take")
+    after_pickup = choice("keep", "delete", "move", load_default="keep")
+    move_to = Template(load_default=None)
+    required = fields.Boolean(
+        metadata={"description": "Fail if no file matches. True for a single kept file."}
+    )
+
+    @validates_schema
+    def _move_needs_a_place(self, data: Json, **_: Any) -> None:
+        if data["after_pickup"] == "move" and not data["move_to"]:
+            raise invalid("move_to", "Needed when after_pickup is move.")
+
+
+class PullSource(_SearchedSource):
+    type = tag("pull")
+    connection = Name(required=True)
+    path = Path(required=True, about="One file, or a glob with *, ? and **.")
+
+    @validates_schema
+    def _names_files(self, data: Json, **_: Any) -> None:
+        if data["path"].rpartition("/")[2] == ".":
+            raise invalid("path", "Names no file. For all of a folder's files, end it with *")
+
+
+class SourceSchema(Tagged):
+    variants = by_tag(PullSource, UploadSource)
+
+
+class TargetSchema(Document):
+    name = Name(required=True)
+    connection = Name(required=True)
+    path = Template(required=True, about="A template. One that ends in / means {path} in that folder.")
+    schedule = fields.Nested(TargetSchedule, load_default={"type": "on_arrival"})
+    if_exists = choice("fail", "overwrite", "rename", "skip", load_default="fail")
+    ordered = fields.Boolean(load_default=False)
+    ready_marker = Marker(load_default=None, about="An empty file that is written after each file.")
+    retry = fields.Nested(RetryOverride, load_default=None)
+    endpoint_id = fields.Integer(dump_only=True)
+    next_run_at = fields.DateTime(dump_only=True, allow_none=True)
+
+
+class JobSchema(Document):
+    id = fields.Integer(dump_only=True)
+    name = Name(required=True)
+    active = fields.Boolean(load_default=True)
+    owner = Name(load_default=None)
+    source = fields.Nested(SourceSchema, required=True)
+    schedule = fields.Nested(SourceSchedule, load_default={"type": "manual"})
+    timezone = Zone(load_default="UTC")
+    starts_at = Moment(load_default=None)
+    ends_at = Moment(load_default=None, about="A bare date means the end of that day.")
+    allowed_days = Days(validate=validate.Length(min=1, error="Leaves no day to run on."))
+    blackout = fields.Nested(BlackoutSchema, load_default=None, metadata={"description": "For admins only."})
+    targets = list_of(fields.Nested(TargetSchema))
+    import_ = Name(load_default=None, data_key="import", attribute="import")
+    retry = fields.Nested(RetrySchema, load_default=RetrySchema().load({}))
+    notify = choice("always", "on_error", "never", load_default="always")
+    notify_also = list_of(Email(), most=50)
+    webhooks = list_of(Name(), most=20)
+    run_on_failure = Name(load_default=None, about="A job to run when this one has finally failed.")
+    next_run_at = fields.DateTime(dump_only=True, allow_none=True)
+
+    @validates_schema
+    def _check_parts(self, data: Json, **_: Any) -> None:
+        names = [target["name"] for target in data["targets"]]
+        for position, name in enumerate(names):
+            if name in names[:position]:
+                raise invalid(f"targets.{position}.name", "Another target has this name.")
+        if data["source"]["type"] == "upload" and schedule.runs_by_itself(parse(Schedule, data["schedule"])):
+            raise invalid("schedule", "Uploads come when they come. Put the schedule on a target.")
+
+    @post_load
+    def _fix_dates(self, data: Json, **_: Any) -> Json:
+        for field, bare_date_at in (("starts_at", time.min), ("ends_at", time(23, 59, 59))):
+            data[field] = data[field] and in_zone(data[field], data["timezone"], bare_date_at).isoformat()
+        return data
+
+
+def check_calendar(job: Json) -> None:
+    """Refuse rules that leave a schedule no moment between the job's start and end, past or not."""
+    calendar = parse(Calendar, job)
+    if calendar.starts_at and calendar.ends_at and calendar.ends_at <= calendar.starts_at:
+        raise invalid("ends_at", "Must be after starts_at.")
+    outset = (calendar.starts_at or datetime(1970, 1, 9, tzinfo=UTC)) - timedelta(microseconds=1)
+    plans = {"schedule": job["schedule"]} | {
+        f"targets.{n}.schedule": t["schedule"] for n, t in enumerate(job["targets"])
+    }
+    for field, spec in plans.items():
+        plan = parse(Schedule, spec)
+        if schedule.runs_by_itself(plan) and not schedule.next_run(plan, calendar, outset, None):
+            raise invalid(field, "Never falls on an allowed day between starts_at and ends_at.")
+
+
+class JobQuery(OwnedQuery):
+    active = fields.Boolean()
+
+
+class UpcomingQuery(Schema):
+    count = Whole(1, 1000, load_default=10)
+    after = Moment()
+    target = Name(about="Ask about this target's schedule, not the source's.")
+
+
+class UpcomingSchema(Schema):
+    items = fields.List(fields.DateTime())

@@ -1,0 +1,78 @@
+"""Keeps a job's steps in line with its document. A step that stays keeps its id, and so its ledger."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+
+from packhorse.gateway.api.definitions import write_row
+from packhorse.gateway.api.problems import Problem
+from packhorse.gateway.connections.queries import resolve_connection
+from packhorse.gateway.connections.schemas import FILE_TYPES
+from packhorse.shared import schedule
+from packhorse.shared.db import ledger, runs
+from packhorse.shared.db.pool import Row, Tx, now
+from packhorse.shared.model import Calendar, Json, Schedule, parse
+
+
+def store_steps(
+    tx: Tx, job_id: int, document: Json, owner: Row, bound: Collection[int], current: Row | None, force: bool
+) -> None:
+    stored = {(step["kind"], step["name"]): step for step in runs.live_steps(tx, job_id)}
+    calendar, moment = parse(Calendar, document), now(tx)
+    same_rules = (
+        current and current["active"] == document["active"] and parse(Calendar, current["spec"]) == calendar
+    )
+    for position, (field, kind, spec) in enumerate(_parts(document)):
+        name, plan, connection = spec.pop("name", None), spec.pop("schedule"), spec.pop("connection", None)
+        step = stored.pop((kind, name), None)
+        values = {
+            "job_id": job_id,
+            "kind": kind,
+            "name": name,
+            "position": position,
+            "spec": spec,
+            "schedule": plan,
+        }
+        values["connection_id"] = connection and resolve_connection(
+            tx, f"{field}.connection", connection, owner, FILE_TYPES, bound
+        )
+        # An edit that leaves the timing alone must not lose a run that is due or owed.
+        if not (same_rules and step and step["schedule"] == plan):
+            values["next_run_at"] = _next_run(plan, calendar, moment, step) if document["active"] else None
+        write_row(tx, "steps", values, step)
+    remove_steps(tx, list(stored.values()), force)
+
+
+def remove_steps(tx: Tx, steps: Sequence[Row], force: bool) -> None:
+    if not steps:
+        return
+    ids = [step["id"] for step in steps]
+    awaited = [step for step in ledger.awaited_steps(tx, steps[0]["job_id"]) if step["id"] in ids]
+    if awaited and not force:
+        what = f"the target {awaited[0]['name']}" if awaited[0]["name"] else "the import"
+        raise Problem(409, f"Files wait for {what}. Send or skip them, or give them up with ?force=true.")
+    for table in ("deliveries", "loads"):
+        skip = f"""UPDATE {table} SET status = 'skipped', finished_at = now()
+                   WHERE step_id = ANY(%s) AND status = 'waiting'"""
+        tx.execute(skip, [ids])
+    open_runs = f"SELECT id FROM runs WHERE step_id = ANY(%s) AND {runs.IS_OPEN}"
+    runs.cancel(tx, [run["id"] for run in tx.execute(open_runs, [ids])])
+    tx.execute("UPDATE sightings SET missing_since = now() WHERE step_id = ANY(%s)", [ids])
+    tx.execute(
+        "UPDATE steps SET removed_at = now(), next_run_at = NULL, connection_id = NULL WHERE id = ANY(%s)",
+        [ids],
+    )
+
+
+def _parts(document: Json) -> Iterator[tuple[str, str, Json]]:
+    """Each step's field in the document, its kind, and its own fields."""
+    yield "source", "pickup", document["source"] | {"schedule": document["schedule"]}
+    for position, target in enumerate(document["targets"]):
+        yield f"targets.{position}", "delivery", dict(target)
+    if document["import"]:
+        yield "import", "import", {"schedule": {"type": "on_arrival"}}
+
+
+def _next_run(plan: Json, calendar: Calendar, moment: datetime, step: Row | None) -> datetime | None:
+    return schedule.next_run(
+        parse(Schedule, plan), calendar, moment, step["last_started_at"] if step else None
+    )

@@ -1,0 +1,1 @@
+"""Runs: triggering, watching and cancelling them."""

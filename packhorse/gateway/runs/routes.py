@@ -1,0 +1,96 @@
+import time
+
+from packhorse.gateway.api.access import caller
+from packhorse.gateway.api.context import transaction
+from packhorse.gateway.api.paging import page_of
+from packhorse.gateway.api.parsing import IDEMPOTENCY_KEY, Blueprint, idempotency_key
+from packhorse.gateway.api.problems import Problem, invalid
+from packhorse.gateway.jobs.queries import Jobs, target_named
+from packhorse.gateway.runs import queries
+from packhorse.gateway.runs.schemas import (
+    OPEN,
+    FlowEndpointSchema,
+    RunQuery,
+    RunSchema,
+    TriggerSchema,
+    WaitQuery,
+)
+from packhorse.shared.db import claims, runs
+from packhorse.shared.model import Json
+
+blueprint = Blueprint("runs", __name__)
+flow_blueprint = Blueprint("flow", __name__)
+
+
+@blueprint.route("/jobs/<id:id>/runs", methods=["POST"])
+@blueprint.doc(parameters=[IDEMPOTENCY_KEY])
+@blueprint.arguments(TriggerSchema, required=False)
+@blueprint.response(202, RunSchema)
+def trigger(options: Json, id: int) -> Json:
+    """Run a job, or one of its targets, now.
+
+    A waiting run is brought forward; a running one gets one follow-up.
+    """
+    with transaction() as tx:
+        job = Jobs().get(tx, id, lock=True)
+        if options["force"] and not caller().is_admin:
+            raise Problem(403, "Only an admin forces a run.", {"force": ["Only an admin forces a run."]})
+        return queries.trigger(
+            tx, job, target_named(job, options["target"]), options["force"], idempotency_key()
+        )
+
+
+@flow_blueprint.route("/api/Flow/runFlowEndpointNow", methods=["POST"])
+@flow_blueprint.doc(parameters=[IDEMPOTENCY_KEY])
+@flow_blueprint.arguments(FlowEndpointSchema, location="query")
+@flow_blueprint.arguments(FlowEndpointSchema, required=False)
+@flow_blueprint.response(202, RunSchema)
+def trigger_endpoint(query: Json, body: Json) -> Json:
+    """Run a source or a target now, by its `endpoint_id`."""
+    ids = {*query.values(), *body.values()}
+    if len(ids) != 1:
+        raise invalid("flowEndpointId", "Give one endpoint_id, in the query or in the body.")
+    with transaction() as tx:
+        step = queries.endpoint(tx, *ids)
+        job = Jobs().get(tx, step["job_id"], lock=True)
+        return queries.trigger(tx, job, queries.endpoint(tx, *ids), False, idempotency_key())
+
+
+@blueprint.route("/runs")
+@blueprint.arguments(RunQuery, location="query")
+@blueprint.response(200, page_of(RunSchema))
+def index(query: Json) -> Json:
+    """List runs."""
+    with transaction() as tx:
+        return queries.list_runs(tx, query)
+
+
+@blueprint.route("/runs/<id:id>")
+@blueprint.arguments(WaitQuery, location="query")
+@blueprint.response(200, RunSchema)
+def read(query: Json, id: int) -> Json:
+    """Read a run, or wait for its end."""
+    began = time.monotonic()
+    with transaction() as tx:
+        run = queries.get_run(tx, id)
+    while run["status"] in OPEN and (waited := time.monotonic() - began) < query["wait"]:
+        # The answer is late by a twentieth of the wait at most, and holds no connection meanwhile.
+        time.sleep(min(max(0.02, waited / 20), 0.5, query["wait"] - waited))
+        with transaction() as tx:
+            if queries.has_ended(tx, id) or time.monotonic() - began >= query["wait"]:
+                return queries.get_run(tx, id)
+    return run
+
+
+@blueprint.route("/runs/<id:id>/cancel", methods=["POST"])
+@blueprint.response(202, RunSchema)
+def cancel(id: int) -> Json:
+    """Cancel a run. One that is running stops within seconds. Files that wait go on waiting."""
+    with transaction() as tx:
+        queries.get_run(tx, id)
+        claims.lock_job_of(tx, id)
+        runs.cancel(tx, [id])
+        run = queries.get_run(tx, id)
+    if run["status"] in ("succeeded", "failed"):
+        raise Problem(409, f"The run has {run['status']} already.")
+    return run

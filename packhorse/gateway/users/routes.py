@@ -1,0 +1,53 @@
+from packhorse.gateway.api.access import ROLES, allow, caller
+from packhorse.gateway.api.context import transaction
+from packhorse.gateway.api.definitions import add_routes
+from packhorse.gateway.api.paging import PageQuery, find_page, page_of
+from packhorse.gateway.api.parsing import Blueprint
+from packhorse.gateway.api.problems import not_found
+from packhorse.gateway.users import queries
+from packhorse.gateway.users.schemas import TokenSchema, UserSchema
+from packhorse.shared.db import accounts
+from packhorse.shared.model import Json
+
+blueprint = Blueprint("users", __name__)
+users = queries.Users()
+add_routes(blueprint, users)
+
+
+@blueprint.route("/users/me")
+@allow(*ROLES)
+@blueprint.response(200, UserSchema)
+def me() -> Json:
+    """Read the token's own user."""
+    with transaction() as tx:
+        return users.get(tx, caller().id)
+
+
+@blueprint.route("/users/<id:id>/tokens", methods=["POST"])
+@allow(*ROLES)
+@blueprint.arguments(TokenSchema)
+@blueprint.response(201, TokenSchema)
+def create_token(token: Json, id: int) -> Json:
+    """Make a token."""
+    with transaction() as tx:
+        return accounts.issue_token(tx, users.get(tx, id, lock=True)["id"], token["name"], token["scope"])
+
+
+@blueprint.route("/users/<id:id>/tokens")
+@allow(*ROLES)
+@blueprint.arguments(PageQuery, location="query")
+@blueprint.response(200, page_of(TokenSchema))
+def list_tokens(query: Json, id: int) -> Json:
+    """List a user's tokens."""
+    with transaction() as tx:
+        return find_page(tx, queries.TOKENS, query | {"user_id": users.get(tx, id)["id"]})
+
+
+@blueprint.route("/users/<id:id>/tokens/<id:token_id>", methods=["DELETE"])
+@allow(*ROLES)
+@blueprint.response(204)
+def revoke_token(id: int, token_id: int) -> None:
+    """Revoke a token."""
+    with transaction() as tx:
+        if not queries.revoke_token(tx, users.get(tx, id)["id"], token_id):
+            raise not_found("token")
