@@ -27,11 +27,11 @@ def private_key(tmp_path):
 
 
 @pytest.fixture
-def listener(stack):
+def listener(exits):
     """A port that sends these bytes to its first caller, and then nothing."""
 
     def listener(greeting, hang_up=False):
-        server = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        server = exits.enter_context(socket.create_server(("127.0.0.1", 0)))
 
         def serve():
             with suppress(OSError), server.accept()[0] as client:
@@ -67,7 +67,7 @@ def test_a_port_that_is_no_ssh_server_fails_clearly(
 
 
 @pytest.fixture(params=["greeting", "key exchange", "login", "subsystem", "version"])
-def silent(request, stack, stub, listener):
+def silent(request, exits, stub, listener):
     """A server that goes silent in one phase, and its port."""
     ended = threading.Event()
 
@@ -78,7 +78,7 @@ def silent(request, stack, stub, listener):
     server = stub(
         type("Mute", (Files,), {"greet": stall}), type("Stalling", (Gate,), {gate or "unused": stall})
     )
-    stack.callback(ended.set)
+    exits.callback(ended.set)
     greeting = {"greeting": b"", "key exchange": b"SSH-2.0-x\r\n"}.get(request.param)
     return server, server.port if greeting is None else listener(greeting)
 

@@ -1,0 +1,125 @@
+"""Each pytest process starts one Postgres and one RabbitMQ. Most tests share one set of services on them,
+and keep apart by having users of their own."""
+
+from contextlib import ExitStack
+from itertools import count
+
+import psycopg
+import pytest
+from hypothesis import settings
+
+from packhorse.cli.up.postgres import PrivatePostgres
+from packhorse.cli.up.rabbitmq import PrivateRabbitMQ
+from tests.support.places import Place
+from tests.support.sftp_stub import SftpStub
+from tests.support.sshd import SftpPartner
+from tests.support.stack import Stack, create_database
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("servers")
+    with (
+        PrivatePostgres(folder / "postgres", "fsync = off") as postgres,
+        PrivateRabbitMQ(folder / "rabbitmq") as rabbitmq,
+    ):
+        yield postgres, rabbitmq
+
+
+@pytest.fixture(scope="session")
+def shared_stack(servers, tmp_path_factory):
+    with Stack(tmp_path_factory.mktemp("stack"), *servers, slots=8) as stack:
+        yield stack
+
+
+@pytest.fixture
+def stack(shared_stack):
+    """A module whose tests stop services overrides this with a stack of its own."""
+    return shared_stack
+
+
+@pytest.fixture
+def exits():
+    with ExitStack() as exits:
+        yield exits
+
+
+@pytest.fixture
+def admin(stack):
+    return stack.admin
+
+
+@pytest.fixture
+def api(stack):
+    """A member. The member's jobs are paused afterwards, so that they don't burden later tests."""
+    member, tracebacks = stack.user(), stack.log().count("Traceback")
+    yield member
+    stack.sql("UPDATE jobs SET active = false WHERE owner_id = %s", member.user["id"])
+    stack.sql("UPDATE steps SET next_run_at = NULL FROM jobs j WHERE j.id = job_id AND NOT j.active")
+    assert stack.log().count("Traceback") == tracebacks, stack.log().rpartition("Traceback")[2][:4000]
+
+
+@pytest.fixture
+def outsider(stack):
+    return stack.user()
+
+
+@pytest.fixture
+def new_place(stack, api, exits, tmp_path):
+    """Makes a local folder, an OpenSSH partner or a stub, lent to `api`. `settings` are the connection's."""
+    numbers = count()
+
+    def new_place(kind="local", *arguments, settings=None, **options):
+        folder = tmp_path / f"{kind}{next(numbers)}"
+        if kind == "local":
+            folder.mkdir()
+            return Place(folder, stack.lend({"name": kind, "type": "local", "root": str(folder)}, api))
+        server = exits.enter_context(
+            {"sftp": SftpPartner, "stub": SftpStub}[kind](folder, *arguments, **options)
+        )
+        return Place(server.root, stack.lend(server.connection(kind, **settings or {}), api), server)
+
+    return new_place
+
+
+@pytest.fixture
+def folder(new_place):
+    return new_place()
+
+
+@pytest.fixture
+def partner(new_place):
+    return new_place("sftp")
+
+
+@pytest.fixture(params=["local", "sftp"])
+def place(request, new_place):
+    return new_place(request.param)
+
+
+class Warehouse:
+    """A user's database."""
+
+    def __init__(self, url, connection):
+        self.url, self.connection, self.name = url, connection, connection["name"]
+
+    def sql(self, statement, *values):
+        with psycopg.connect(self.url) as database:
+            cursor = database.execute(statement, values or None)
+            return cursor.fetchall() if cursor.description else None
+
+
+@pytest.fixture
+def warehouse(stack, api, servers):
+    url = create_database(servers[0])
+    return Warehouse(url, stack.lend({"name": "warehouse", "type": "postgres", "url": url}, api))
+
+
+@pytest.fixture
+def orders_import(api, warehouse):
+    warehouse.sql("CREATE TABLE orders (id integer, item text)")
+    document = {"name": "orders", "connection": warehouse.name, "table": "orders", "mode": "append"}
+    return api.post("/imports", document)["name"]

@@ -1,0 +1,148 @@
+"""The real services, as processes, with a database, queues and a store of their own."""
+
+import os
+import secrets
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import httpx
+import psutil
+import psycopg
+
+from packhorse.shared.db.accounts import issue_admin_token
+from packhorse.shared.db.migrate import migrate
+from packhorse.shared.db.pool import Database
+from tests.support.api import Api, unique
+from tests.support.ports import free_port
+from tests.support.smtp import MailServer
+from tests.support.waiting import eventually
+
+SERVICES = ("gateway", "scheduler", "transfer-worker", "import-worker", "notifier")
+REPOSITORY = Path(__file__).parents[2]
+
+
+def create_database(postgres):
+    name = f"test_{secrets.token_hex(4)}"
+    with psycopg.connect(postgres.url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return postgres.url.removesuffix("packhorse") + name
+
+
+class Stack:
+    """`settings` are PACKHORSE_ variables, in lower case and without that prefix."""
+
+    def __init__(self, folder, postgres, rabbitmq, services=SERVICES, **settings):
+        self.folder, self.store, self.mail = folder, folder / "store", MailServer()
+        self.store.mkdir(parents=True)
+        self.processes, self.started = {}, []
+        self._services, address = services, f"127.0.0.1:{free_port()}"
+        self.url = f"http://{address}"
+        self.settings = {
+            "database_url": create_database(postgres),
+            "amqp_url": rabbitmq.url,
+            "queue_prefix": unique("test"),
+            "store_url": str(self.store),
+            "secret_key": secrets.token_hex(32),
+            "smtp_url": f"smtp://127.0.0.1:{self.mail.port}",
+            "bind": address,
+            "url": self.url,
+        } | settings
+
+    def __enter__(self):
+        self.database = Database(self.settings["database_url"], size=2)
+        try:
+            migrate(self.database)
+            with self.database.transaction() as tx:
+                self.admin = Api(self.url, issue_admin_token(tx, "admin@example.com"))
+            self.mail.start()
+            for service in self._services:
+                self.start(service)
+            eventually(self._is_ready, 60)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self.kill(*self.started)
+        self.mail.stop()
+        self.database.close()
+
+    def environment(self, **settings):
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PACKHORSE_")}
+        ours = self.settings | settings
+        return inherited | {n if n.isupper() else f"PACKHORSE_{n.upper()}": str(v) for n, v in ours.items()}
+
+    def start(self, service, fault=(), **settings):
+        """`fault` is the rest of the command line of tests.support.faults."""
+        module = "tests.support.faults" if fault else "packhorse"
+        with (self.folder / f"{service}.log").open("ab") as log:
+            process = psutil.Popen(
+                [sys.executable, "-m", module, service, *map(str, fault)],
+                env=self.environment(**settings),
+                cwd=REPOSITORY,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self.processes[service] = process
+        self.started.append(process)
+        return process
+
+    def kill(self, *processes):
+        for process in processes:
+            if process.poll() is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+
+    def log(self, service="*"):
+        return "".join(path.read_text() for path in sorted(self.folder.glob(f"{service}.log")))
+
+    def sql(self, statement, *values):
+        with self.database.transaction() as tx:
+            cursor = tx.execute(statement, values or None)
+            return cursor.fetchall() if cursor.description is not None else None
+
+    def user(self, role="member", scope="api"):
+        name = unique(role)
+        user = self.admin.post("/users", {"name": name, "email": f"{name}@example.com", "role": role})
+        api = Api(
+            self.url, self.admin.post(f"/users/{user['id']}/tokens", {"name": "t", "scope": scope})["token"]
+        )
+        api.user = user
+        return api
+
+    def lend(self, document, api):
+        """Make a connection that this user may use."""
+        return self.admin.post(
+            "/connections", document | {"name": unique(document["name"]), "users": [api.user["name"]]}
+        )
+
+    def mails(self, job, address=None):
+        """All the mail that the job has caused, once no notice of it is open. By default, its owner's."""
+        eventually(
+            lambda: (
+                not self.sql(
+                    "SELECT FROM runs WHERE job_id = %s AND kind = 'notice' AND finished_at IS NULL",
+                    job["id"],
+                )
+            )
+        )
+        address = address or f"{job['owner']}@example.com"
+        return [mail for mail in self.mail.to(address) if f" {job['name']}: " in mail["Subject"]]
+
+    def subjects(self, job):
+        return sorted(mail["Subject"].partition(": ")[2] for mail in self.mails(job))
+
+    def stored_copies(self):
+        return {path.name for path in self.store.glob("*/*")}
+
+    def _is_ready(self):
+        assert all(process.poll() is None for process in self.started), self.log()
+        with suppress(httpx.TransportError):
+            return self.admin.http.get(f"{self.url}/readyz").status_code == 200
