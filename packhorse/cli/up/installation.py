@@ -37,7 +37,7 @@ class Installation:
         if self._wants_private("PACKHORSE_DATABASE_URL", self.folder / "postgres"):
             self._servers["PACKHORSE_DATABASE_URL"] = PrivatePostgres(self.folder / "postgres")
 
-        services = self.folder / "services"
+        services = private_folder(self.folder / "services")
         self.gateway = Gateway(services, port, self._variables)
         self.gateway.check_port()
         self._services = [

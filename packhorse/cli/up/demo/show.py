@@ -15,7 +15,7 @@ from packhorse.cli.up.console import console
 from packhorse.cli.up.demo.api import Api, Document
 from packhorse.cli.up.demo.partner import Partner
 from packhorse.cli.up.demo.warehouse import HEADER, Warehouse, drop_samples
-from packhorse.cli.up.host import UpError
+from packhorse.cli.up.host import UpError, private_folder
 from packhorse.cli.up.installation import Installation
 from packhorse.cli.up.supervisor import Supervisor
 
@@ -57,8 +57,9 @@ class Demo:
     def __init__(self, installation: Installation, supervisor: Supervisor) -> None:
         self._installation = installation
         self._supervisor = supervisor
-        self._partner = Partner(installation.folder / "demo/partner")
-        self._warehouse = Warehouse(installation.folder / "demo/warehouse")
+        folder = private_folder(installation.folder / "demo")
+        self._partner = Partner(folder / "partner")
+        self._warehouse = Warehouse(folder / "warehouse")
         self._mail_folder = installation.folder / "mail"
         self._job_id: int | None = None
 

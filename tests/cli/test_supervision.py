@@ -1,0 +1,63 @@
+import re
+import socket
+
+import psutil
+import psycopg
+import pytest
+
+from packhorse.cli.up.child import Child
+from packhorse.cli.up.host import UpError
+from packhorse.cli.up.postgres import PrivatePostgres
+from packhorse.cli.up.server import Server
+from packhorse.cli.up.supervisor import Supervisor
+from tests.cli.up_process import alive
+from tests.support.waiting import eventually
+
+
+class Crasher(Server):
+    name = "crasher"
+    starts = 0
+
+    def _launch(self, folder_lock):
+        self.starts += 1
+        self._children.append(Child(["false"], self.log))
+
+    def _answers(self):
+        return True
+
+
+def test_a_server_that_keeps_dying_is_restarted_after_longer_and_longer_pauses(tmp_path, capsys):
+    supervisor, crasher = Supervisor(), Crasher(tmp_path)
+    supervisor.start(crasher)
+    try:
+        assert supervisor.watch_until(lambda: crasher.starts == 4, timeout=30)
+    finally:
+        supervisor.stop()
+    assert re.findall(r"restarting it (.*?)\.", capsys.readouterr().out) == ["now", "in 1 s", "in 2 s"]
+
+
+def test_postgres_keeps_its_data_through_a_kill_and_moves_only_if_its_port_is_taken(tmp_path):
+    postgres = PrivatePostgres(tmp_path)
+    with postgres:
+        port = postgres.port
+        with psycopg.connect(postgres.url) as connection:
+            connection.execute("CREATE TABLE kept AS SELECT 'é' AS letter")
+        psutil.Process(postgres.pid).kill()
+    with postgres:
+        assert postgres.port == port
+    with socket.create_server(("127.0.0.1", port)), postgres, psycopg.connect(postgres.url) as connection:
+        assert postgres.port != port
+        assert connection.execute("SELECT letter, length(letter) FROM kept").fetchall() == [("é", 1)]
+
+
+def test_a_server_that_cannot_start_is_reported_with_the_end_of_its_log(tmp_path):
+    with pytest.raises(UpError, match="no_such_setting"), PrivatePostgres(tmp_path, "no_such_setting = 1"):
+        pass
+
+
+def test_a_signal_during_the_start_leaves_nothing_running(start_up):
+    up = start_up()
+    eventually(lambda: (up.folder / "postgres/port").exists())
+    processes = up.descendants()
+    assert up.stop() == 0
+    eventually(lambda: not alive(processes), timeout=5)
