@@ -1,9 +1,14 @@
 """Serves the application under gunicorn."""
 
+import json
+import socket
+
 from flask import Flask
+from gunicorn import util
 from gunicorn.app.base import BaseApplication
 
 from packhorse.gateway.api.context import Services
+from packhorse.gateway.api.problems import MEDIA_TYPE, Problem
 from packhorse.gateway.app import create_app
 from packhorse.shared.settings import Settings
 
@@ -21,6 +26,8 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "workers": 2,
             "threads": 64,
             "graceful_timeout": 5,
+            # Longer than clients and proxies keep an idle connection, or they would reuse one as it closes.
+            "keepalive": 75,
             "control_socket_disable": True,
             "loglevel": "warning",
         }
@@ -31,5 +38,13 @@ class _Server(BaseApplication):  # type: ignore[misc]
         return create_app(self._services)
 
 
+def _write_problem(client: socket.socket, status: int, reason: str, detail: str) -> None:
+    body = json.dumps(Problem(status, detail or reason).as_json())
+    head = f"HTTP/1.1 {status} {reason}\r\nConnection: close\r\nContent-Type: {MEDIA_TYPE}\r\n"
+    util.write_nonblock(client, f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
+
+
 def serve(settings: Settings) -> None:
+    # gunicorn answers a request that it can't parse by itself, in HTML, and has no setting for that.
+    util.write_error = _write_problem
     _Server(Services(settings), settings.bind).run()

@@ -27,7 +27,7 @@ class Api:
         assert reply.status_code == status, f"{method} {path}: {reply.status_code} {reply.text}"
         return reply.json() if reply.content else None
 
-    def get(self, path, status=200, **params):
+    def get(self, path, status=200, /, **params):
         return self.call("GET", path, status, params=params)
 
     def post(self, path, body=None, status=201, **options):

@@ -33,6 +33,10 @@ class Problem(Exception):
     def __init__(self, status: int, detail: str, errors: dict[str, list[str]] | None = None) -> None:
         self.status, self.detail, self.errors = status, detail, errors
 
+    def as_json(self) -> dict[str, Any]:
+        document = {"type": "about:blank", "title": HTTPStatus(self.status).phrase, "status": self.status}
+        return document | {"detail": self.detail} | ({"errors": self.errors} if self.errors else {})
+
 
 def not_found(noun: str) -> Problem:
     return Problem(404, f"There is no such {noun}.")
@@ -49,10 +53,7 @@ def register(app: Flask) -> None:
 
 def _respond(error: Exception) -> Response:
     problem = _as_problem(error)
-    document = {"type": "about:blank", "title": HTTPStatus(problem.status).phrase, "status": problem.status}
-    response = jsonify(
-        document | {"detail": problem.detail} | ({"errors": problem.errors} if problem.errors else {})
-    )
+    response = jsonify(problem.as_json())
     response.status_code, response.content_type = problem.status, MEDIA_TYPE
     if problem.status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"

@@ -1,0 +1,55 @@
+import pytest
+
+from packhorse.scheduler import retention
+from packhorse.shared.durations import parse_duration
+from packhorse.shared.store import Store
+
+
+@pytest.fixture
+def expire(stack):
+    stack.start("transfer-worker")
+    stack.start("import-worker")
+    return lambda keep_for="0s": retention.expire(
+        stack.database, Store(str(stack.store)), parse_duration(keep_for)
+    )
+
+
+def has_copy(api, file):
+    return {200: True, 410: False}[api.http.get(f"/files/{file['id']}/content").status_code]
+
+
+def test_old_file_loses_its_copy_and_keeps_its_trail(stack, api, folder, expire):
+    job = api.job(targets=[folder.target()], notify="never")
+    file = api.upload(job, "a.txt")
+    api.settle(job)
+    [row] = stack.sql("SELECT store_key FROM files WHERE id = %s", file["id"])
+    expire("1h")
+    assert has_copy(api, file) and api.runs(job)
+
+    expire()
+
+    assert not has_copy(api, file) and row["store_key"] not in stack.stored_copies()
+    assert (api.delivery(file)["status"], api.runs(job)) == ("delivered", [])
+    api.post(f"/files/{file['id']}/resend", {"target": "bank"}, 410)
+
+
+def test_file_that_waits_or_failed_its_import_is_kept(api, folder, orders_import, expire):
+    held = api.job(targets=[folder.target(schedule={"type": "manual"})])
+    broken = api.job(**{"import": orders_import})
+    files = [api.upload(held, "a.txt"), api.upload(broken, "bad.csv", b"id,item\nx,y\n")]
+    api.settle(broken)
+
+    expire()
+
+    assert all(has_copy(api, file) for file in files)
+
+
+def test_file_still_at_its_source_is_remembered_after_its_copy_has_gone(api, folder, expire):
+    folder.put("out/a.txt")
+    job = api.job(folder.source())
+    api.run(job)
+
+    expire()
+
+    assert not has_copy(api, api.files(job)[0])
+    assert api.run(job)["files"] == 0
