@@ -99,7 +99,8 @@ class Jobs(Definitions):
             raise Problem(409, f"The job {other} runs this one on failure.")
         steps.remove_steps(tx, current["steps"], force)
         _set_webhooks(tx, current["id"], [])
-        update = """UPDATE jobs SET deleted_at = now(), active = false, import_id = NULL, failure_job_id = NULL
+        update = """UPDATE jobs SET deleted_at = now(), active = false, import_id = NULL,
+                                    failure_job_id = NULL
                     WHERE id = %s"""
         tx.execute(update, [current["id"]])
 
