@@ -39,7 +39,8 @@ def compose(report: Report, sender: str, address: str) -> EmailMessage:
     headline = _headline(report)
     context = {**vars(report), "headline": headline, "advice": _advice(report), "local": local}
     mail = EmailMessage()
-    mail["Subject"] = _one_line(f"[Packhorse] {headline}")
+    # The email package would decode "=?...?=", line breaks and all.
+    mail["Subject"] = _one_line(f"[Packhorse] {headline}".replace("=?", "= ?"))
     mail["From"], mail["To"] = sender, address
     mail["Date"] = format_datetime(report.happened_at.astimezone(report.zone))
     mail["Message-ID"] = f"<{report.id}@{parseaddr(sender)[1].rpartition('@')[2]}>"
@@ -65,5 +66,6 @@ def _advice(report: Report) -> str | None:
         return None
     advice = Code(report.run["error"]["code"]).advice
     if any(file["status"] == "waiting" for file in report.files):
-        return f"{advice} The waiting files are safe, and go with the next run. Trigger the job to start one."
+        what = f"the target {report.run['target']}" if report.run["target"] else "the job"
+        return f"{advice} The waiting files are safe, and go with the next run. To start one, trigger {what}."
     return advice

@@ -27,7 +27,8 @@ class Mailer:
                 self._submit(mail, address)
         except smtplib.SMTPRecipientsRefused as error:
             status, answer = error.recipients[address]
-            code = Code.NOTICE_REFUSED if status >= 500 else Code.REFUSED
+            about_us = status == 530 or answer.startswith(b"5.7.")  # No login, or no right to relay.
+            code = Code.NOTICE_REFUSED if status >= 500 and not about_us else Code.REFUSED
             raise Failure(code, f"The mail server refused {address}: {status} {answer!r}") from error
         except OSError as error:
             raise Failure(Code.UNREACHABLE, f"The mail could not be handed over: {error}") from error

@@ -14,7 +14,7 @@ def serve(settings: Settings) -> None:
     def notify(attempt: Attempt) -> None:
         with attempt.reading() as tx:
             report = gather(tx, attempt.job, attempt.run, url)
-        if address := attempt.run["params"]["address"]:
+        if address := attempt.run["params"].get("address"):
             mailer.send(compose(report, sender, address), address)
         else:
             webhooks.post(attempt.connection, report, attempt.run["now"])

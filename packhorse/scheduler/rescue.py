@@ -1,12 +1,11 @@
 """Ends the attempts of workers that have died or frozen."""
 
 import logging
-from contextlib import suppress
 from datetime import timedelta
 
 from packhorse.shared.db import claims, outcomes
 from packhorse.shared.db.claims import LeaseLost
-from packhorse.shared.db.pool import Database
+from packhorse.shared.db.pool import Database, DatabaseDown, Row
 from packhorse.shared.errors import Code, Failure
 
 log = logging.getLogger(__name__)
@@ -24,12 +23,23 @@ def rescue(database: Database, lease: timedelta) -> None:
     with database.transaction() as tx:
         lapsed = tx.execute(_LAPSED, {"lease": lease}).fetchall()
     for attempt in lapsed:
-        if attempt["in_outage"]:
-            failure = Failure(Code.INTERRUPTED, "Packhorse's own database was away.")
-        else:
-            failure = Failure(Code.WORKER_LOST, f"The worker {attempt['worker']} stopped answering.")
-        with suppress(LeaseLost), database.transaction() as tx:
-            _, run = claims.hold(tx, attempt["id"], attempt["lease_token"])
-            if run["lease_expires_at"] < run["now"]:
-                outcomes.finish(tx, run["id"], run["lease_token"], failure)
-                log.warning("Rescued run %d. %s", run["id"], failure.message)
+        try:
+            _end(database, attempt)
+        except LeaseLost:
+            continue
+        except DatabaseDown:
+            raise
+        except Exception:
+            log.exception("Can't rescue run %d", attempt["id"])
+
+
+def _end(database: Database, attempt: Row) -> None:
+    if attempt["in_outage"]:
+        failure = Failure(Code.INTERRUPTED, "Packhorse's own database was away.")
+    else:
+        failure = Failure(Code.WORKER_LOST, f"The worker {attempt['worker']} stopped answering.")
+    with database.transaction() as tx:
+        _, run = claims.hold(tx, attempt["id"], attempt["lease_token"])
+        if run["lease_expires_at"] < run["now"]:
+            outcomes.finish(tx, run["id"], run["lease_token"], failure)
+            log.warning("Rescued run %d. %s", run["id"], failure.message)

@@ -25,7 +25,8 @@ class Intake:
     def recall(self) -> Memory:
         with self._attempt.reading() as tx:
             unfinished = [Copy(key, found) for key, found in sightings.unfinished_copies(tx, self._step_id)]
-            return Memory(sightings.recall(tx, self._step_id), self._attempt.step["surveyed"], unfinished)
+            rows = sightings.recall(tx, self._step_id)
+        return Memory(dict(rows), self._attempt.step["surveyed"], unfinished)
 
     def begin(self, files: Sequence[Found]) -> list[Copy]:
         copies = [Copy(new_key(), found) for found in files]
@@ -75,19 +76,25 @@ class Intake:
         for key in keys:
             self._store.remove(key)
 
+    def report_lost(self, copy: Copy) -> None:
+        with self._attempt.transaction() as tx:
+            sightings.mark_lost(tx, copy.key, self._attempt.claim.token)
+
     def note(
         self,
         remember: Mapping[str, Sighting] | None = None,
         forget: Collection[str] = (),
         missing: Collection[str] = (),
         back: Collection[str] = (),
+        surveyed: bool = False,
     ) -> None:
         with self._attempt.transaction() as tx:
             sightings.forget(tx, self._step_id, forget)
             sightings.remember(tx, self._step_id, remember or {})
             sightings.mark_missing(tx, self._step_id, missing, True)
             sightings.mark_missing(tx, self._step_id, back, False)
-            sightings.mark_surveyed(tx, self._step_id)
+            if surveyed:
+                sightings.mark_surveyed(tx, self._step_id)
 
     def sleep(self, duration: timedelta) -> None:
         self._attempt.sleep(duration)

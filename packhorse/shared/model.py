@@ -56,7 +56,8 @@ class Source:
     def needs_a_file(self) -> bool:
         if self.required is not None:
             return self.required
-        return self.after_pickup == "keep" and not {"*", "?"} & set(self.path)
+        names_one_file = not ({"*", "?"} & set(self.path) or self.path.endswith("/"))
+        return names_one_file and self.after_pickup == "keep"
 
 
 @dataclass(frozen=True, kw_only=True)

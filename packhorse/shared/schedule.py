@@ -26,7 +26,10 @@ def runs_by_itself(schedule: Schedule) -> bool:
 def next_run(
     schedule: Schedule, calendar: Calendar, after: datetime, last_started: datetime | None
 ) -> datetime | None:
-    """The first run strictly after `after`; but an `every` step that is already due runs at `after`."""
+    """The first run strictly after `after`; but an `every` step that is already due runs at `after`.
+
+    The attempt that began at `last_started` served all times up to then, even those that were put off.
+    """
     if not runs_by_itself(schedule):
         return None
     if schedule.type == "every":
@@ -34,19 +37,34 @@ def next_run(
         return _within_dates(
             calendar, _first_permitted(calendar, max(due, after, calendar.starts_at or after))
         )
-    return _within_dates(calendar, _next_on_calendar(schedule, calendar, after))
+    return _within_dates(calendar, _next_on_calendar(schedule, calendar, after, last_started))
+
+
+def first_run(
+    schedule: Schedule, calendar: Calendar, now: datetime, last_started: datetime | None
+) -> datetime | None:
+    """The next run of a schedule that is set or resumed now, and so owes nothing for the past."""
+    return next_run(schedule, calendar, now, last_started if schedule.type == "every" else now)
+
+
+def is_owed(schedule: Schedule, calendar: Calendar, planned: datetime | None, now: datetime) -> bool:
+    """Whether the run that is `planned` stands for a time that has passed, and was missed or put off."""
+    if planned is None or schedule.type == "every":
+        return False
+    return planned != next_run(schedule, calendar, now, now)
 
 
 def upcoming(
     schedule: Schedule, calendar: Calendar, after: datetime, last_started: datetime | None
 ) -> Iterator[datetime]:
-    while moment := next_run(schedule, calendar, after, last_started):
+    while after.year < 3000 and (moment := next_run(schedule, calendar, after, last_started)):
         yield moment
         after = last_started = moment
 
 
 def catch_up(schedule: Schedule, calendar: Calendar, now: datetime) -> datetime | None:
     """When a run that is due, or was missed, may start: `now`, unless the calendar bars it."""
+    now = max(now, calendar.starts_at or now)
     wall = _wall(calendar, now)
     if _first_permitted(calendar, now) == now:
         return None if has_ended(calendar, now) else now
@@ -76,12 +94,15 @@ def blackout_end(calendar: Calendar, moment: datetime) -> datetime | None:
     return first if first > moment else end.replace(tzinfo=calendar.timezone, fold=1).astimezone(UTC)
 
 
-def _next_on_calendar(schedule: Schedule, calendar: Calendar, after: datetime) -> datetime | None:
+def _next_on_calendar(
+    schedule: Schedule, calendar: Calendar, after: datetime, served: datetime | None
+) -> datetime | None:
     start = _wall(calendar, max(after, calendar.starts_at or after))
     # The calendar may have put the latest past occurrence off until after `after`, so begin with that one.
     latest = next(_occurrences(schedule, calendar, start + _SECOND, backwards=True), start)
     for wall in _occurrences(schedule, calendar, latest - _SECOND):
-        if calendar.starts_at and _instant(calendar.timezone, wall) < calendar.starts_at:
+        due = _instant(calendar.timezone, wall)
+        if (calendar.starts_at and due < calendar.starts_at) or (served and due <= served):
             continue
         if not _allowed(calendar, wall):
             wall = datetime.combine(_next_allowed(calendar, wall), wall.time())

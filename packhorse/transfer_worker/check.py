@@ -41,7 +41,8 @@ def _list(attempt: Attempt, site: Site) -> None:
 def _preview(attempt: Attempt, site: Site) -> None:
     with attempt.reading() as tx:
         step, *followers = runs.live_steps(tx, attempt.job["id"])
-        memory = Memory(sightings.recall(tx, step["id"]), step["surveyed"], [])
+        remembered = sightings.recall(tx, step["id"])
+    memory = Memory(dict(remembered), step["surveyed"], [])
     source = parse(Source, step["spec"])
     with site.connect(attempt.connection, attempt.tick) as endpoint:
         listing = survey(endpoint, source)

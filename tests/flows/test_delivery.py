@@ -284,3 +284,48 @@ def test_resend_sends_the_stored_copy_again(api, folder):
 
     assert folder.contents() == {"in/a.txt": b"content"}
     assert [each["status"] for each in api.files(job)[0]["deliveries"]] == ["delivered"] * 2
+
+
+def test_marker_never_empties_a_file_of_its_name(api, folder):
+    job = api.job(targets=[folder.target(ready_marker="{stem}.ctl", schedule={"type": "manual"})])
+    api.upload(job, "a.csv", b"rows")
+    api.upload(job, "a.ctl", b"totals")
+
+    api.run(job, target="bank")
+
+    assert folder.contents("in") == {"a.csv": b"rows", "a.ctl": b"totals"}
+
+
+def test_without_temp_names_our_own_torn_file_is_not_taken_for_the_partners(api, new_place):
+    class Stubborn(sftp_stub.Files):
+        def write(self, handle, offset, content):
+            if offset and self.stub.requests.count("init") == 1:
+                return sftp_stub.status(sftp_stub.FAILURE)
+            return super().write(handle, offset, content)
+
+        def remove(self, path):
+            return sftp_stub.status(sftp_stub.DENIED)
+
+    bank = new_place("stub", Stubborn, settings={"temp_names": False})
+
+    delivery = send(api, api.job(targets=[bank.target(if_exists="skip")]), "a.bin", bytes(100_000))
+
+    assert (delivery["status"], bank.contents()) == ("delivered", {"in/a.bin": bytes(100_000)})
+
+
+def test_without_temp_names_a_dropped_connection_repeats_no_finished_file(api, new_place):
+    opened = []
+
+    class Dropping(sftp_stub.Files):
+        def open(self, path, flags):
+            opened.append(self.path(path).name)
+            if opened == ["1", "2", "3"]:
+                raise EOFError(self.channel.close())
+            return super().open(path, flags)
+
+    bank = new_place("stub", Dropping, settings={"temp_names": False})
+    job = api.job(targets=[bank.target(schedule={"type": "manual"})])
+    for name in "123":
+        api.upload(job, name)
+
+    assert (api.run(job, target="bank")["files"], opened) == (3, ["1", "2", "3", "3"])

@@ -81,6 +81,15 @@ def test_partners_text_stays_text(stack, api, folder):
     assert "&lt;b&gt;x Bcc: thief" in text(mail, "html") and "<i>" not in text(mail, "html")
 
 
+def test_encoded_word_in_a_name_adds_no_header(stack, api):
+    job = api.job(name="=?utf-8?q?x=0D=0AX-Evil:_1=0D=0A=0D=0Abody?=")
+
+    api.upload(job, "a.txt")
+
+    [mail] = eventually(lambda: stack.mail.to(api.user["email"]))
+    assert mail["Message-ID"] and not mail["X-Evil"] and mail["Subject"].endswith("pickup succeeded")
+
+
 def test_refused_recipient_keeps_no_other_from_getting_the_mail_once(stack, api):
     colleague = f"{unique('ops')}@example.com"
     job = api.job(notify_also=["refused@example.com", colleague, api.user["email"]])
@@ -119,9 +128,12 @@ def test_scheduled_job_that_keeps_failing_mails_at_once_then_hourly_with_a_count
     fail_again()
     assert stack.subjects(job) == ["pickup failed"]
 
-    stack.sql("UPDATE steps SET failure_mailed_at = now() - interval '61 min' WHERE job_id = %s", job["id"])
+    stack.sql("UPDATE steps SET failure_mailed_at = now() WHERE job_id = %s", job["id"])
+    an_hour_passes = """UPDATE runs SET not_before = now(), next_attempt_at = now(), wakeup = 'pending'
+                        WHERE job_id = %s AND not_before > now() + interval '55 minutes'"""
+    stack.sql(an_hour_passes, job["id"])
     fail_again()
-    assert stack.subjects(job) == ["pickup failed", "pickup failed (3 times since the last mail)"]
+    assert stack.subjects(job) == ["pickup failed", "pickup failed (2 times since the last mail)"]
 
     (folder.root / "out").mkdir()
     fail_again()

@@ -327,6 +327,7 @@ def test_move_expands_its_template_and_takes_the_marker_along(api, folder):
         ("out/a.csv", {"required": False}, None),
         ("out/a.csv", {"after_pickup": "delete"}, None),
         ("out/*.csv", {}, None),
+        ("out/", {}, None),
         ("out/*.csv", {"required": True}, "no_files"),
         ("missing/*.csv", {"required": False}, "not_found"),
         ("missing/a.csv", {"required": False}, "not_found"),
@@ -372,3 +373,67 @@ def test_store_holds_only_the_copies_of_files(stack, api, folder):
         api.run(job)
 
     eventually(lambda: len(stack.stored_copies() - before) == 1)
+
+
+def test_moved_file_is_not_taken_again_when_the_path_is_widened(api, folder):
+    folder.put("out/a.csv")
+    job = api.job(folder.source("out/*.csv", after_pickup="move", move_to="out/archive/{name}"))
+    api.run(job)
+    folder.put("out/archive/stranger.csv")
+
+    api.edit(job, source={"path": "out/**/*.csv"})
+    for _ in range(3):
+        api.run(job)
+
+    assert api.names(job) == ["a.csv", "stranger.csv"]
+
+
+def test_undeletable_files_of_one_name_are_each_taken_once(api, new_place):
+    class Reusing(sftp_stub.Files):
+        def remove(self, path):
+            if self.stub.requests.count("remove") == 1:
+                partner.put("out/a.txt", b"second", age=100)
+            return sftp_stub.status(sftp_stub.DENIED)
+
+    partner = new_place("stub", Reusing)
+    partner.put("out/a.txt", b"first")
+    job = api.job(partner.source(after_pickup="delete"))
+
+    assert api.run(job)["error"]["code"] == "cleanup_failed"
+    assert contents(api, job) == [b"first", b"second"]
+
+
+def test_marker_of_the_next_file_under_the_same_name_is_left_alone(api, new_place):
+    class Prompt(sftp_stub.Files):
+        def rename(self, path, to):
+            super().rename(path, to)
+            if self.stub.requests.count("rename") == 1:
+                partner.put("out/a.csv", b"second", age=100)
+                partner.put("out/a.csv.ok")
+
+    partner = new_place("stub", Prompt)
+    partner.put("out/a.csv", b"first")
+    partner.put("out/a.csv.ok")
+    job = api.job(partner.source(after_pickup="delete", ready_marker="{name}.ok"))
+
+    api.run(job)
+    api.run(job)
+
+    assert (contents(api, job), partner.contents()) == ([b"first", b"second"], {})
+
+
+@pytest.mark.parametrize(
+    ("options", "look", "taken"), [({"existing": "skip"}, 1, []), ({"settle": "50ms"}, 2, ["a.csv"])]
+)
+def test_subfolder_that_fails_to_list_once_is_retried(api, new_place, options, look, taken):
+    class Flaky(sftp_stub.Files):
+        def opendir(self, path):
+            if self.stub.requests.count("opendir") == 2 * look:
+                return sftp_stub.status(sftp_stub.FAILURE)
+            return super().opendir(path)
+
+    partner = new_place("stub", Flaky)
+    partner.put("out/sub/a.csv")
+    job = api.job(partner.source("out/**", **options))
+
+    assert (len(api.run(job)["attempts"]), api.names(job)) == (2, taken)

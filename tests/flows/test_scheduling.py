@@ -165,3 +165,26 @@ def test_two_schedulers_fire_each_due_time_once(stack, exits, api, source):
         assert [(run["due_at"][:4], len(run["attempts"])) for run in api.runs(job)] == [
             (str(year), 1) for year in years
         ]
+
+
+def test_blackout_edits_neither_lose_nor_repeat_a_run(stack, admin, api, source):
+    due, blackout = datetime.now(UTC) - timedelta(minutes=30), blackout_now()
+    job = api.job(source, schedule={"type": "daily", "at": f"{due:%H:%M}"})
+    admin.edit(job, blackout=blackout)
+    put_off_until = due + timedelta(minutes=90)
+    stack.sql("UPDATE steps SET next_run_at = %s WHERE job_id = %s", put_off_until, job["id"])
+
+    admin.edit(job, blackout=None)
+    assert len(api.settle(job)) == 1
+
+    assert moment(admin.edit(job, blackout=blackout)["next_run_at"]) > due + timedelta(hours=20)
+
+
+def test_members_preview_waits_for_the_end_of_the_blackout(admin, api, source):
+    job = api.job(source)
+    admin.edit(job, blackout=blackout_now())
+
+    held = api.post(f"/jobs/{job['id']}/preview", status=202)
+
+    assert api.reach(held, lambda run: run["next_attempt_at"] != run["due_at"])["status"] == "queued"
+    assert admin.wait(admin.post(f"/jobs/{job['id']}/preview", status=202))["status"] == "succeeded"

@@ -210,3 +210,12 @@ def test_connection_that_is_taken_back_stops_the_job(admin, api, folder):
 
     assert (run["error"]["code"], len(run["attempts"]), api.files(job)) == ("not_allowed", 1, [])
     api.edit(job, active=False)
+
+
+def test_backlog_goes_when_its_target_becomes_on_arrival(api, folder):
+    job = api.job(targets=[folder.target(schedule=API_ONLY)])
+    api.upload(job, "a.txt")
+
+    api.edit(job, targets=[folder.target()])
+
+    assert api.last(job, "delivery")["files"] == 1

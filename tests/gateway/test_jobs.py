@@ -169,3 +169,9 @@ def test_wait_gives_an_open_run_back_at_its_limit_and_an_ended_run_cannot_be_can
     api.run(job)
 
     api.post(f"/runs/{run['id']}/cancel", status=409)
+
+
+def test_upcoming_ends_before_the_calendar_does(api, folder):
+    job = api.job(folder.source(), schedule={"type": "every", "interval": "3650d"}, active=False)
+
+    assert 90 < len(api.get(f"/jobs/{job['id']}/upcoming", count=1000)["items"]) < 1000

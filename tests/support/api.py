@@ -28,7 +28,7 @@ class Api:
         return reply.json() if reply.content else None
 
     def get(self, path, status=200, /, **params):
-        return self.call("GET", path, status, params=params)
+        return self.call("GET", path, status, params=params or None)
 
     def post(self, path, body=None, status=201, **options):
         return self.call("POST", path, status, json=body, **options)

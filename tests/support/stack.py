@@ -125,14 +125,9 @@ class Stack:
 
     def mails(self, job, address=None):
         """All the mail that the job has caused, once no notice of it is open. By default, its owner's."""
-        eventually(
-            lambda: (
-                not self.sql(
-                    "SELECT FROM runs WHERE job_id = %s AND kind = 'notice' AND finished_at IS NULL",
-                    job["id"],
-                )
-            )
-        )
+        unsent = """SELECT FROM runs WHERE job_id = %s AND kind = 'notice' AND finished_at IS NULL
+                    AND not_before < now() + interval '1 minute'"""
+        eventually(lambda: not self.sql(unsent, job["id"]))
         address = address or f"{job['owner']}@example.com"
         return [mail for mail in self.mail.to(address) if f" {job['name']}: " in mail["Subject"]]
 

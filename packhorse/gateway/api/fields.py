@@ -72,7 +72,7 @@ class Email(Line):
 
     def clean(self, text: str) -> str:
         address = validate.Email()(super().clean(text))
-        if not address.isascii() or '"' in address:
+        if not address.isascii() or '"' in address or "=?" in address:
             raise ValueError("Must be a plain ASCII address.")
         return address
 

@@ -13,6 +13,8 @@ from packhorse.shared.model import Json, Retry, Source, parse
 
 _IN_SPEC = ("timezone", "starts_at", "ends_at", "allowed_days", "blackout", "retry", "notify", "notify_also")
 
+# Two edits at once could each add half of a cycle, or one refer to the job that the other deletes.
+_LOCK_CHAINS = "SELECT pg_advisory_xact_lock(hashtext('packhorse run_on_failure'))"
 _LEADS_BACK = """
     WITH RECURSIVE chain AS (
         SELECT %(start)s::bigint AS id UNION SELECT j.failure_job_id FROM jobs j JOIN chain USING (id))
@@ -122,6 +124,7 @@ def _next_run_at(step: Row) -> datetime | None:
 
 
 def _runs_it_on_failure(tx: Tx, job: Row) -> str | None:
+    tx.execute(_LOCK_CHAINS)
     other = tx.execute("SELECT name FROM jobs WHERE failure_job_id = %s LIMIT 1", [job["id"]]).fetchone()
     return other["name"] if other else None
 
@@ -141,9 +144,8 @@ def _resolve_failure_job(tx: Tx, document: Json, owner: Row, current: Row | None
     name = document["run_on_failure"]
     if name is None:
         return None
-    # Two edits at once could each add half of a cycle.
-    tx.execute("SELECT pg_advisory_xact_lock(hashtext('packhorse run_on_failure'))")
-    select = "SELECT id FROM jobs WHERE owner_id = %s AND name = %s AND deleted_at IS NULL FOR SHARE"
+    tx.execute(_LOCK_CHAINS)
+    select = "SELECT id FROM jobs WHERE owner_id = %s AND name = %s AND deleted_at IS NULL"
     found = tx.execute(select, [owner["id"], name]).fetchone()
     if name == document["name"] or (
         found and current and tx.execute(_LEADS_BACK, {"start": found["id"], "job": current["id"]}).rowcount

@@ -1,5 +1,5 @@
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 
 from packhorse.gateway.api.access import caller
 from packhorse.gateway.api.context import transaction
@@ -29,12 +29,25 @@ def upcoming(query: Json, id: int) -> Json:
     with transaction() as tx:
         job, moment = jobs.get(tx, id), now(tx)
     step = target_named(job, query.get("target"))
-    after = in_zone(query["after"], job["spec"]["timezone"]) if "after" in query else moment
-    last_started = step["last_started_at"] and datetime.fromisoformat(step["last_started_at"])
-    times = schedule.upcoming(
-        parse(Schedule, step["schedule"]), parse(Calendar, job["spec"]), after, last_started
+    plan, calendar = parse(Schedule, step["schedule"]), parse(Calendar, job["spec"])
+    last_started, planned = (
+        step[key] and datetime.fromisoformat(step[key]) for key in ("last_started_at", "next_run_at")
     )
-    return {"items": list(islice(times, query["count"]))}
+    if "after" in query:
+        after = in_zone(query["after"], job["spec"]["timezone"])
+        first = schedule.next_run(
+            plan, calendar, after, last_started if plan.type == "every" else min(after, moment)
+        )
+    else:
+        first = planned or schedule.first_run(plan, calendar, moment, last_started)
+    if first is None:
+        return {"items": []}
+    begins = first if "after" in query else max(first, moment)
+    return {
+        "items": list(
+            islice(chain([first], schedule.upcoming(plan, calendar, begins, begins)), query["count"])
+        )
+    }
 
 
 @blueprint.route("/jobs/<id:id>/preview", methods=["POST"])
@@ -45,4 +58,6 @@ def preview(id: int) -> Json:
         source = jobs.get(tx, id, lock=True)["steps"][0]
         if source["spec"]["type"] != "pull":
             raise Problem(409, "Only a pull source can be previewed.")
-        return get_run(tx, runs.queue_check(tx, caller().id, source["connection_id"], id))
+        return get_run(
+            tx, runs.queue_check(tx, caller().id, source["connection_id"], id, forced=caller().is_admin)
+        )

@@ -8,7 +8,7 @@ from packhorse.gateway.api.problems import Problem
 from packhorse.gateway.connections.queries import resolve_connection
 from packhorse.gateway.connections.schemas import FILE_TYPES
 from packhorse.shared import schedule
-from packhorse.shared.db import ledger, runs
+from packhorse.shared.db import ledger, runs, sightings
 from packhorse.shared.db.pool import Row, Tx, now
 from packhorse.shared.model import Calendar, Json, Schedule, parse
 
@@ -18,28 +18,28 @@ def store_steps(
 ) -> None:
     stored = {(step["kind"], step["name"]): step for step in runs.live_steps(tx, job_id)}
     calendar, moment = parse(Calendar, document), now(tx)
-    same_rules = (
-        current and current["active"] == document["active"] and parse(Calendar, current["spec"]) == calendar
-    )
+    former_calendar = parse(Calendar, current["spec"]) if current else calendar
+    rescheduled = []
     for position, (field, kind, spec) in enumerate(_parts(document)):
         name, plan, connection = spec.pop("name", None), spec.pop("schedule"), spec.pop("connection", None)
         step = stored.pop((kind, name), None)
-        values = {
-            "job_id": job_id,
-            "kind": kind,
-            "name": name,
-            "position": position,
-            "spec": spec,
-            "schedule": plan,
-        }
+        values = {"job_id": job_id, "kind": kind, "name": name, "position": position, "spec": spec}
         values["connection_id"] = connection and resolve_connection(
             tx, f"{field}.connection", connection, owner, FILE_TYPES, bound
         )
-        # An edit that leaves the timing alone must not lose a run that is due or owed.
-        if not (same_rules and step and step["schedule"] == plan):
-            values["next_run_at"] = _next_run(plan, calendar, moment, step) if document["active"] else None
+        values["schedule"] = plan
+        values["next_run_at"] = (
+            _next_run(step, plan, former_calendar, calendar, moment) if document["active"] else None
+        )
         write_row(tx, "steps", values, step)
+        if step and step["schedule"] != plan and plan["type"] == "on_arrival":
+            rescheduled.append(step["id"])
+        if step and kind == "pickup" and step["spec"].get("path") != spec.get("path"):
+            sightings.unshelve(tx, step["id"])
     remove_steps(tx, list(stored.values()), force)
+    for step in ledger.awaited_steps(tx, job_id):
+        if step["id"] in rescheduled:
+            runs.announce_arrival(tx, step, None)
 
 
 def remove_steps(tx: Tx, steps: Sequence[Row], force: bool) -> None:
@@ -72,7 +72,11 @@ def _parts(document: Json) -> Iterator[tuple[str, str, Json]]:
         yield "import", "import", {"schedule": {"type": "on_arrival"}}
 
 
-def _next_run(plan: Json, calendar: Calendar, moment: datetime, step: Row | None) -> datetime | None:
-    return schedule.next_run(
-        parse(Schedule, plan), calendar, moment, step["last_started_at"] if step else None
-    )
+def _next_run(
+    step: Row | None, spec: Json, former: Calendar, calendar: Calendar, moment: datetime
+) -> datetime | None:
+    """An edit must neither lose a run that is owed nor repeat one that was made."""
+    plan = parse(Schedule, spec)
+    if step and step["schedule"] == spec and schedule.is_owed(plan, former, step["next_run_at"], moment):
+        return step["next_run_at"] if former == calendar else schedule.catch_up(plan, calendar, moment)
+    return schedule.first_run(plan, calendar, moment, step["last_started_at"] if step else None)

@@ -38,7 +38,7 @@ def claim(tx: Tx, run_id: int, worker: str, lease: timedelta) -> Claim | None:
     if run is None:
         return None
     step = _step(tx, run) if run["step_id"] else {}
-    if step and not _step_may_start(tx, job, step, run):
+    if job and run["kind"] != "notice" and not _may_start(tx, job, step, run):
         return None
     connection = _connection(tx, step.get("connection_id", run["connection_id"]), job, run)
     if _is_full(tx, connection):
@@ -116,10 +116,10 @@ def _step(tx: Tx, run: Row) -> Row:
     return one(tx.execute(select, [run["id"], run["step_id"]]))
 
 
-def _step_may_start(tx: Tx, job: Row, step: Row, run: Row) -> bool:
+def _may_start(tx: Tx, job: Row, step: Row, run: Row) -> bool:
     calendar = parse(Calendar, job["spec"])
     unbegun = run["trigger"] == "schedule" and run["status"] == "queued"
-    if step["busy"] or not job["active"]:
+    if step and (step["busy"] or not job["active"]):
         runs.park(tx, run["id"])
     elif unbegun and schedule.has_ended(calendar, run["now"]):
         runs.cancel(tx, [run["id"]])

@@ -1,6 +1,6 @@
 """Events. Each is committed with its cause, as one run of the hidden kind `notice` for each destination."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from uuid import uuid4
 
 from packhorse.shared.db import runs
@@ -8,63 +8,82 @@ from packhorse.shared.db.pool import Row, Tx
 from packhorse.shared.model import Json
 
 _FOLD_FOR = timedelta(hours=1)
+_DROP_HELD_MAIL = """
+    DELETE FROM runs WHERE kind = 'notice' AND status = 'queued' AND wakeup IS NOT NULL
+      AND not_before > now() AND job_id = %s AND params->>'step_id' = %s"""
 
 
 def announce_outcome(tx: Tx, job: Row, step: Row, run: Row) -> None:
     event = f"{'import' if run['kind'] == 'import' else 'transfer'}.{run['status']}"
+    if step["failing_code"]:
+        tx.execute(_DROP_HELD_MAIL, [job["id"], str(step["id"])])
     if run["status"] == "failed":
-        repeats = _fold(tx, step, run)
-        announce(tx, job, run["id"], event, mail=repeats is not None, details={"repeats": repeats or 0})
+        _post(tx, job, run["id"], {"event": event})
+        when, repeats = _fold(tx, step, run)
+        _mail(tx, job, run["id"], {"event": event, "step_id": step["id"], "repeats": repeats}, when)
         return
     if step["failing_code"]:
-        tx.execute("UPDATE steps SET failing_code = NULL, failures_unmailed = 0 WHERE id = %s", [step["id"]])
+        tx.execute("UPDATE steps SET failing_code = NULL WHERE id = %s", [step["id"]])
     if run["files"] or run["result"].get("skipped"):
-        deliveries_will_tell = run["kind"] == "pickup" and any(
-            other["kind"] == "delivery" for other in runs.live_steps(tx, job["id"])
-        )
-        announce(
-            tx, job, run["id"], event, mail=job["spec"]["notify"] == "always" and not deliveries_will_tell
-        )
+        _post(tx, job, run["id"], {"event": event})
+        has_targets = any(other["kind"] == "delivery" for other in runs.live_steps(tx, job["id"]))
+        if job["spec"]["notify"] == "always" and not (run["kind"] == "pickup" and has_targets):
+            _mail(tx, job, run["id"], {"event": event})
 
 
-def announce(
-    tx: Tx, job: Row, run_id: int, event: str, mail: bool = True, details: Json | None = None
-) -> None:
-    """Webhooks get every event. Mail goes only if `mail`, and never under `notify: never`."""
-    webhooks = tx.execute("SELECT connection_id FROM job_webhooks WHERE job_id = %s", [job["id"]])
-    destinations: list[tuple[int | None, str | None]] = [(row["connection_id"], None) for row in webhooks]
-    if mail and job["spec"]["notify"] != "never":
-        destinations += [(None, address) for address in _addresses(tx, job)]
-    for connection_id, address in destinations:
-        params = {"id": str(uuid4()), "event": event, "address": address, **(details or {})}
-        tx.execute(
-            """INSERT INTO runs (kind, trigger, job_id, parent_id, connection_id, params)
-               VALUES ('notice', 'event', %s, %s, %s, %s)""",
-            [job["id"], run_id, connection_id, params],
-        )
+def announce_error(tx: Tx, job: Row, run_id: int | None, event: str, details: Json) -> None:
+    """Tell of trouble that is no run's failure."""
+    _post(tx, job, run_id, {"event": event, **details})
+    _mail(tx, job, run_id, {"event": event, **details})
 
 
-def _addresses(tx: Tx, job: Row) -> list[str]:
+def _post(tx: Tx, job: Row, run_id: int | None, params: Json) -> None:
+    for webhook in tx.execute(
+        "SELECT connection_id FROM job_webhooks WHERE job_id = %s", [job["id"]]
+    ).fetchall():
+        _queue(tx, job, run_id, params, webhook["connection_id"], None)
+
+
+def _mail(tx: Tx, job: Row, run_id: int | None, params: Json, when: datetime | None = None) -> None:
+    if job["spec"]["notify"] == "never":
+        return
     owner = tx.execute("SELECT email FROM users WHERE id = %s AND email IS NOT NULL", [job["owner_id"]])
     addresses = [row["email"] for row in owner] + job["spec"]["notify_also"]
-    return list({address.lower(): address for address in addresses}.values())
+    for address in {address.lower(): address for address in addresses}.values():
+        _queue(tx, job, run_id, params | {"address": address}, None, when)
 
 
-def _fold(tx: Tx, step: Row, run: Row) -> int | None:
-    """None if this failure goes unmailed; otherwise, how many like it have since the last mail."""
-    repeated = step["failing_code"] == run["error"]["code"]
-    if repeated and run["now"] < step["failure_mailed_at"] + _FOLD_FOR and _is_routine(tx, run):
-        tx.execute("UPDATE steps SET failures_unmailed = failures_unmailed + 1 WHERE id = %s", [step["id"]])
-        return None
+def _queue(
+    tx: Tx, job: Row, run_id: int | None, params: Json, connection_id: int | None, when: datetime | None
+) -> None:
     tx.execute(
-        "UPDATE steps SET failing_code = %s, failure_mailed_at = now(), failures_unmailed = 0 WHERE id = %s",
-        [run["error"]["code"], step["id"]],
+        """INSERT INTO runs (kind, trigger, job_id, parent_id, connection_id, params,
+                             not_before, next_attempt_at)
+           SELECT 'notice', 'event', %s, %s, %s, %s, moment, moment FROM coalesce(%s, now()) moment""",
+        [job["id"], run_id, connection_id, params | {"id": str(uuid4())}, when],
     )
-    return int(step["failures_unmailed"]) if repeated else 0
+
+
+def _fold(tx: Tx, step: Row, run: Row) -> tuple[datetime, int]:
+    """When to mail this failure, and for how many earlier ones like it that mail stands too.
+
+    A repeat's mail is held until an hour after the last, and each further repeat replaces it.
+    """
+    when, repeats = run["now"], 0
+    if step["failing_code"] == run["error"]["code"] and _is_routine(tx, run):
+        if step["failure_mailed_at"] > when:
+            when, repeats = step["failure_mailed_at"], step["failures_folded"] + 1
+        else:
+            when = max(when, step["failure_mailed_at"] + _FOLD_FOR)
+    tx.execute(
+        "UPDATE steps SET failing_code = %s, failure_mailed_at = %s, failures_folded = %s WHERE id = %s",
+        [run["error"]["code"], when, repeats, step["id"]],
+    )
+    return when, repeats
 
 
 def _is_routine(tx: Tx, run: Row) -> bool:
-    """Whether a schedule led to this failure, and will lead to it again."""
+    """Whether a schedule led to this failure."""
     # These are about one file, which no later run would mention.
     if run["error"]["code"] in ("bad_data", "file_vanished"):
         return False

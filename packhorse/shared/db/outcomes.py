@@ -8,7 +8,7 @@ from datetime import datetime
 from uuid import UUID
 
 from packhorse.shared import retry
-from packhorse.shared.db import claims, ledger, notices, runs
+from packhorse.shared.db import claims, ledger, notices, runs, sightings
 from packhorse.shared.db.pool import Row, Tx, one
 from packhorse.shared.errors import Code, Failure
 from packhorse.shared.model import Json, Retry, parse
@@ -32,6 +32,8 @@ def finish(tx: Tx, run_id: int, token: UUID, failure: Failure | None, result: Js
     values = {"id": run_id, "token": token, "status": status, "spent": spent, "again_at": again_at}
     values |= {"retrying": bool(again_at), "error": failure.as_json() if failure else None, "result": result}
     run = one(tx.execute(update, values))
+    if status == "failed" and run["kind"] == "pickup":
+        sightings.forget_lost(tx, step["id"], token)
     if step:
         _follow_on(tx, job, step, run)
     if run["connection_id"] and claims.lock_connection(tx, run["connection_id"]):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from packhorse.shared.db.pool import Row, Tx, one
-from packhorse.shared.model import Json
 
 # Spelled as the two partial indexes are, so that they serve it.
 IS_OPEN = "(status = 'queued' OR status IN ('running', 'retrying'))"
@@ -62,11 +61,11 @@ def _queue(tx: Tx, step: Row, cause: str, parent_id: int | None, forced: bool) -
 
 
 def queue_check(
-    tx: Tx, user_id: int, connection_id: int, job_id: int | None = None, params: Json | None = None
+    tx: Tx, user_id: int, connection_id: int, job_id: int | None = None, forced: bool = False
 ) -> int:
-    insert = """INSERT INTO runs (kind, trigger, user_id, connection_id, job_id, params)
+    insert = """INSERT INTO runs (kind, trigger, user_id, connection_id, job_id, forced)
                 VALUES ('check', 'manual', %s, %s, %s, %s) RETURNING id"""
-    return int(one(tx.execute(insert, [user_id, connection_id, job_id, params or {}]))["id"])
+    return int(one(tx.execute(insert, [user_id, connection_id, job_id, forced]))["id"])
 
 
 def cancel(tx: Tx, run_ids: Sequence[int]) -> None:

@@ -1,6 +1,9 @@
 """A source's memory: what it held when it was last taken, and the copies that were left unfinished."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from uuid import UUID
+
+from psycopg.rows import tuple_row
 
 from packhorse.shared.db.ledger import UNFINISHED_FOR
 from packhorse.shared.db.pool import Tx
@@ -11,15 +14,33 @@ from packhorse.shared.files.sink import Found, Sighting
 _AT_PATHS = "step_id = %s AND sha256(path) IN (SELECT sha256(p) FROM unnest(%s::bytea[]) p)"
 
 
-def recall(tx: Tx, step_id: int) -> dict[str, Sighting]:
-    select = """SELECT path, state, size, mtime, sha256, file_id, arrived_at, run_id, origin,
-                       missing_since IS NOT NULL AS missing
-                FROM sightings WHERE step_id = %s"""
-    sightings = {}
-    for row in tx.execute(select, [step_id], binary=True):
-        path, origin = from_bytes(row.pop("path")), row.pop("origin")
-        sightings[path] = Sighting(**row, origin=origin and from_bytes(origin))
-    return sightings
+def recall(tx: Tx, step_id: int) -> Iterator[tuple[str, Sighting]]:
+    """Go through it after the transaction, which a long source would keep open for too long."""
+    select = """SELECT path, origin, state, size, mtime, sha256, file_id, arrived_at, run_id,
+                       missing_since IS NOT NULL
+                FROM sightings WHERE step_id = %s AND state <> 'shelved'"""
+    rows = tx.cursor(row_factory=tuple_row).execute(select, [step_id], binary=True)
+    return (
+        (
+            from_bytes(path),
+            Sighting(
+                state,
+                size,
+                mtime,
+                sha256,
+                file_id,
+                arrived_at,
+                run_id,
+                origin and from_bytes(origin),
+                missing,
+            ),
+        )
+        for path, origin, state, size, mtime, sha256, file_id, arrived_at, run_id, missing in rows
+    )
+
+
+def unshelve(tx: Tx, step_id: int) -> None:
+    tx.execute("UPDATE sightings SET state = 'moved' WHERE step_id = %s AND state = 'shelved'", [step_id])
 
 
 def remember(tx: Tx, step_id: int, sightings: Mapping[str, Sighting]) -> None:
@@ -67,6 +88,17 @@ def begin_copies(tx: Tx, step_id: int, copies: Sequence[tuple[str, Found]]) -> N
             [None if found.entry.mtime is None else float(found.entry.mtime) for _, found in copies],
         ],
     )
+
+
+def mark_lost(tx: Tx, key: str, token: UUID) -> None:
+    tx.execute("UPDATE loose_keys SET reported_by = %s WHERE key = %s", [token, key])
+
+
+def forget_lost(tx: Tx, step_id: int, token: UUID) -> None:
+    """Let go of the losses that this attempt, a failed run's last, has told of."""
+    update = """UPDATE loose_keys SET step_id = NULL, remove_after = '-infinity'
+                WHERE step_id = %s AND reported_by = %s"""
+    tx.execute(update, [step_id, token])
 
 
 def unfinished_copies(tx: Tx, step_id: int) -> list[tuple[str, Found]]:

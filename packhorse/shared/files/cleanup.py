@@ -6,7 +6,7 @@ and checked there; only that name is ever deleted.
 
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
@@ -35,6 +35,11 @@ class _Doomed:
     @property
     def found(self) -> Found:
         return self.taken.copy.found
+
+    @property
+    def had_its_name(self) -> bool:
+        """False if it lay aside already when it was found."""
+        return self.found.location == self.found.path
 
     @property
     def sighting(self) -> Sighting:
@@ -76,37 +81,39 @@ class Cleanup:
         ]
         if not doomed:
             return []
+        if self._source.after_pickup == "move":
+            self._plan_moves(doomed)
+        self._remove_markers(doomed)
         gone = self._set_aside(doomed)
         same, others, vanished = self._verify([each for each in doomed if each.aside not in gone])
         done = [each for each in doomed if each.aside in gone] + vanished + self._dispose(same)
-        restored = self._restore(doomed, but={each.aside for each in done} | others.keys())
-        self.remove_markers({each.found.path: each.moved_to for each in done})
+        settled = {each.aside for each in done} | others.keys()
+        self._restore(
+            [each for each in doomed if each.at == each.aside and each.aside not in settled], memory
+        )
 
         unused = [each.aside for each in doomed if each.at != each.aside]
-        vacated = [
-            each.found.path
-            for each in doomed
-            if each.at == each.aside and each.found.path in each.taken.sightings
-        ]
-        finished = [path for each in done for path in each.taken.sightings]
-        forget = {*unused, *vacated, *finished} - restored.keys()
-        self._sink.note(restored, forget)
-        memory.update(restored)
+        vacated = [each.found.path for each in doomed if each.at == each.aside and each.had_its_name]
+        forget = {*unused, *vacated, *(path for each in done for path in each.taken.sightings)}
+        self._sink.note(forget=forget)
         for path in forget:
             memory.pop(path, None)
         return list(others.values())
 
-    def remove_markers(self, cleaned: Mapping[str, str | None]) -> None:
-        """`cleaned` maps each file that has left to where it was moved, if it was."""
+    def _remove_markers(self, doomed: list[_Doomed]) -> None:
+        """Before their files' names are free, or the marker of the next file under that name could go."""
         template, ops = self._source.ready_marker, list[Op]()
-        if not template or self._source.after_pickup == "keep":
-            return
-        for path, moved_to in cleaned.items():
-            marker = marker_for(template, path)
-            self._marker_users[marker] -= path in self._ready
-            self._ready.discard(path)
-            if self._marker_users[marker] == 0:
-                ops.append(Rename(marker, marker_for(template, moved_to)) if moved_to else Remove(marker))
+        for each in doomed:
+            if template and each.had_its_name and each.found.path in self._ready:
+                self._ready.remove(each.found.path)
+                marker = marker_for(template, each.found.path)
+                self._marker_users[marker] -= 1
+                if not self._marker_users[marker]:
+                    ops.append(
+                        Rename(marker, marker_for(template, each.moved_to))
+                        if each.moved_to
+                        else Remove(marker)
+                    )
         self._endpoint.run(ops)
         removals = [Remove(op.path) for op in ops if op.error and isinstance(op, Rename)]
         self._endpoint.run(removals)
@@ -159,9 +166,7 @@ class Cleanup:
         if self._source.after_pickup == "delete":
             ops = [(each, Remove(each.at)) for each in doomed]
         elif self._source.after_pickup == "move":
-            ops = [
-                (each, Rename(each.at, each.moved_to)) for each in self._plan_moves(doomed) if each.moved_to
-            ]
+            ops = [(each, Rename(each.at, each.moved_to)) for each in doomed if each.moved_to]
         self._sink.tick()
         self._endpoint.run([op for _, op in ops])
         done = []
@@ -172,40 +177,40 @@ class Cleanup:
                 self._report(each.found.path, op.error)
         return done
 
-    def _plan_moves(self, doomed: list[_Doomed]) -> list[_Doomed]:
-        named, folders = [], set()
+    def _plan_moves(self, doomed: list[_Doomed]) -> None:
+        wanted: list[tuple[_Doomed, str]] = []
+        folders = set()
         for each in doomed:
             try:
                 path = tidy(self._namer(each.taken.below, each.sighting))
                 if (folder := posixpath.dirname(path)) not in folders:
                     self._endpoint.makedirs(folder)
                     folders.add(folder)
-                named.append((each, path))
+                wanted.append((each, path))
             except FileFailure as failure:
                 self._report(each.found.path, failure)
         glob, moved = Glob(self._source.path), {}
-        for (each, _), path in zip(
-            named, free_names(self._endpoint, [path for _, path in named]), strict=True
-        ):
+        paths = free_names(self._endpoint, [path for _, path in wanted])
+        for (each, _), path in zip(wanted, paths, strict=True):
             each.moved_to = path
-            if glob.matches(path):
-                moved[path] = replace(each.sighting, state="moved", origin=None)
-        if moved:
-            self._sink.note(moved)
-        return [each for each, _ in named]
+            moved[path] = replace(
+                each.sighting, state="moved" if glob.matches(path) else "shelved", origin=None
+            )
+        self._sink.note(moved)
 
-    def _restore(self, doomed: list[_Doomed], but: set[str]) -> dict[str, Sighting]:
-        """Give the files that could not be disposed of their names back, so that the partner sees them."""
-        stuck = [each for each in doomed if each.at == each.aside and each.aside not in but]
-        sightings = {each.found.path: replace(each.sighting, state="doomed", origin=None) for each in stuck}
-        if stuck:
-            self._sink.note(sightings)
-        renames = [Rename(each.aside, each.found.path) for each in stuck]
+    def _restore(self, stuck: list[_Doomed], memory: dict[str, Sighting]) -> None:
+        """Give the files that could not be disposed of their names back, unless another file has a claim."""
+        entitled = [each for each in stuck if each.had_its_name]
+        for each in stuck:
+            if each.found.path not in memory:
+                memory[each.found.path] = replace(each.sighting, state="doomed", origin=None)
+                self._sink.note({each.found.path: memory[each.found.path]})
+                entitled.append(each)
+        renames = [Rename(each.aside, each.found.path) for each in entitled]
         self._endpoint.run(renames)
-        for each, op in zip(stuck, renames, strict=True):
+        for each, op in zip(entitled, renames, strict=True):
             if op.error is None:
                 each.at = each.found.path
-        return {op.to: sightings[op.to] for op in renames if op.error is None}
 
     def _report(self, path: str, cause: FileFailure) -> None:
         message = f"{path} was taken, but could not be cleaned up. {cause.message}"

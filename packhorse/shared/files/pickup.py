@@ -46,13 +46,11 @@ class Pickup:
         self._endpoint, self._source, self._sink = endpoint, source, sink
         self._glob = Glob(source.path)
         self._memory = sink.recall()
-        self._vanished: list[Copy] = []
         self.failures: dict[str, FileFailure] = {}
         self._cleanup = Cleanup(endpoint, source, sink, name_for_move, self.failures)
 
     def run(self, has_taken_files: bool) -> None:
         listing, files = self._look()
-        self.failures.update(listing.failures)
         self._cleanup.expect(listing)
         salvaged = self._resolve_unfinished(files)
         pending = wanted(self._source, self._memory, list(files.values()), self._sink.run_id)
@@ -64,12 +62,11 @@ class Pickup:
                 pending = self._take_settled(pending)
         for found in pending:
             self.failures[found.path] = FileFailure(Code.FILE_UNSETTLED, f"{found.path} is still changing.")
-        # A loss is kept on record until it is the run's last word, so that a retry's success can't hide it.
-        if not any(failure.code.retry for failure in self.failures.values()):
-            self._sink.discard(self._vanished)
 
     def _look(self) -> tuple[Survey, dict[str, Found]]:
-        listing = survey(self._endpoint, self._source)
+        doomed = {path for path, seen in self._memory.sightings.items() if seen.state == "doomed"}
+        listing = survey(self._endpoint, self._source, unmarked=doomed)
+        self.failures.update(listing.failures)
         files = {path: Found(path, path, entry) for path, entry in listing.ready.items()}
         origins = {path: seen.origin for path, seen in self._memory.sightings.items() if seen.origin}
         for location, entry in look(self._endpoint, origins).items():
@@ -94,19 +91,24 @@ class Pickup:
         return whole
 
     def _update_memory(self, listing: Survey, files: dict[str, Found]) -> None:
-        sightings, existing = self._memory.sightings, {}
+        sightings, remember = self._memory.sightings, {}
         if not self._memory.surveyed and self._source.existing == "skip":
-            existing = {
-                path: Sighting("kept", found.entry.size, found.entry.mtime, run_id=self._sink.run_id)
-                for path, found in files.items()
-            }
+            for path, found in files.items():
+                remember[path] = Sighting(
+                    "kept", found.entry.size, found.entry.mtime, run_id=self._sink.run_id
+                )
         absent = set() if listing.failures else sightings.keys() - listing.listed - files.keys()
         cleaned = {path for path in absent if sightings[path].state == "doomed"}
-        missing = [path for path in absent - cleaned if not sightings[path].missing]
+        for path in absent:
+            if sightings[path].state == "moved" and not self._glob.matches(path):
+                remember[path] = replace(sightings[path], state="shelved")
+        missing = [path for path in absent - cleaned - remember.keys() if not sightings[path].missing]
         back = [path for path, seen in sightings.items() if seen.missing and path not in absent]
-        self._cleanup.remove_markers(dict.fromkeys(cleaned))
-        if cleaned or missing or back or not self._memory.surveyed:
-            self._sink.note(existing, cleaned, missing, back)
+        surveyed = not self._memory.surveyed and not listing.failures
+        if remember or cleaned or missing or back or surveyed:
+            self._sink.note(remember, cleaned, missing, back, surveyed)
+        for path in cleaned:
+            del sightings[path]
 
     def _take_settled(self, pending: list[Found]) -> list[Found]:
         """Take the files that are as they were at the last look, and return those that are not."""
@@ -166,7 +168,7 @@ class Pickup:
     def _report_vanished(self, copy: Copy) -> None:
         message = f"{copy.found.path} left the source before it had been copied whole."
         self.failures[copy.found.path] = FileFailure(Code.FILE_VANISHED, message)
-        self._vanished.append(copy)
+        self._sink.report_lost(copy)
 
 
 def _batches(files: list[Found]) -> Iterator[list[Found]]:

@@ -25,9 +25,10 @@ class Sighting:
 
     kept: left where it is. doomed: still to be deleted or moved. aside: the unique name that the doomed
     file `origin` is given before that. moved: where `move_to` put it, never to be taken from.
+    shelved: the same, but outside the source's `path`, so not recalled unless that is edited.
     """
 
-    state: Literal["kept", "doomed", "aside", "moved"]
+    state: Literal["kept", "doomed", "aside", "moved", "shelved"]
     size: int | None
     mtime: float | None
     sha256: str | None = None
@@ -89,14 +90,18 @@ class Sink(Protocol):
 
     def discard(self, copies: Sequence[Copy]) -> None: ...
 
+    def report_lost(self, copy: Copy) -> None:
+        """Keep it as unfinished unless this attempt is the run's last word, so no retry hides the loss."""
+
     def note(
         self,
         remember: Mapping[str, Sighting] | None = None,
         forget: Collection[str] = (),
         missing: Collection[str] = (),
         back: Collection[str] = (),
+        surveyed: bool = False,
     ) -> None:
-        """Change the memory, which counts as surveyed from then on."""
+        """Change the memory. With `surveyed`, the whole source has now been seen once."""
 
     def sleep(self, duration: timedelta) -> None: ...
 

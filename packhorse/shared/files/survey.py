@@ -1,6 +1,7 @@
 """One look at a source: which files it offers."""
 
 import posixpath
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from packhorse.shared.errors import Code, Failure, FileFailure
@@ -24,7 +25,8 @@ class Survey:
     """The subfolders that could not be read."""
 
 
-def survey(endpoint: Endpoint, source: Source) -> Survey:
+def survey(endpoint: Endpoint, source: Source, unmarked: Collection[str] = ()) -> Survey:
+    """The `unmarked` paths need no marker, as a clean-up that has not finished took theirs away."""
     glob, found = Glob(source.path), Survey()
     if not (glob.is_literal and _look_at_one(endpoint, source, glob, found)):
         # A file that is asked for by name is wanted, whatever it is called.
@@ -36,7 +38,7 @@ def survey(endpoint: Endpoint, source: Source) -> Survey:
         found.ready = {
             path: entry
             for path, entry in found.ready.items()
-            if markers[path] in found.listed and path not in are_markers
+            if (markers[path] in found.listed or path in unmarked) and path not in are_markers
         }
     return found
 

@@ -55,9 +55,15 @@ class Courier:
 
     def _remove_partials(self, batch: Sequence[Parcel]) -> None:
         partials = [parcel for parcel in batch if parcel.phase == "writing"]
-        self._endpoint.run([Remove(p.temp_path) for p in partials if p.connection_id == self.connection.id])
+        removals = {p: Remove(p.temp_path) for p in partials if p.connection_id == self.connection.id}
+        self._endpoint.run(list(removals.values()))
         for parcel in partials:
-            parcel.reset()
+            error = removals[parcel].error if parcel in removals else None
+            # Part of a file under its final name stays on record, to be overwritten and not taken for theirs.
+            if error and error.code is not Code.NOT_FOUND and parcel.is_direct and parcel.status == "waiting":
+                parcel.path = parcel.temp_path
+            else:
+                parcel.reset()
 
     def _withdraw(self, staged: Sequence[Parcel], skip: bool) -> None:
         self._save(staged)  # Raises if the lease is lost: its new holder would take our removal for a rename.
@@ -105,22 +111,27 @@ class Courier:
 
     def _write(self, going: Sequence[Parcel]) -> None:
         """Steps (a) and (b). Without temporary names, the final name is written, and step (c) falls away."""
-        direct = not self.connection.temp_names
+        torn = [parcel for parcel in going if parcel.phase == "writing"]
         fresh = [parcel for parcel in going if parcel.is_fresh]
         for parcel in fresh:
             parcel.phase, parcel.connection_id = "writing", self.connection.id
-            parcel.temp_path = parcel.path if direct else own_name(self._temp_folder(parcel), "part")
+            parcel.temp_path = (
+                own_name(self._temp_folder(parcel), "part") if self.connection.temp_names else parcel.path
+            )
         self._save(fresh)
-        overwrite = direct and self._target.if_exists == "overwrite"
-        self.uncommitted = [Write(p.temp_path, partial(self._open, p), p.size, overwrite) for p in fresh]
+        writes = {}
+        for parcel in (parcel for parcel in going if parcel.phase == "writing"):
+            overwrite = parcel in torn or (parcel.is_direct and self._target.if_exists == "overwrite")
+            writes[parcel] = Write(parcel.temp_path, partial(self._open, parcel), parcel.size, overwrite)
+        self.uncommitted = list(writes.values())
         self._endpoint.run(self.uncommitted)
-        for parcel, write in zip(fresh, self.uncommitted, strict=True):
+        for parcel, write in writes.items():
             parcel.failure, parcel.size_verified = write.error, write.size_verified
-            if write.error and not write.opened:
+            if write.error and not write.opened and parcel not in torn:
                 parcel.reset()
-        complete = self._going(fresh)
+        complete = self._going(list(writes))
         for parcel in complete:
-            parcel.phase, parcel.evidence = ("placed", "confirmed") if direct else ("staged", None)
+            parcel.phase, parcel.evidence = ("placed", "confirmed") if parcel.is_direct else ("staged", None)
         try:
             self._save(complete)
         except DatabaseDown:
@@ -162,10 +173,14 @@ class Courier:
         # An inferred file may never have arrived, and a marker without its file would mislead the partner.
         owed = [parcel for parcel in placed if parcel.evidence != "inferred" and not parcel.withdraw]
         paths = {parcel: marker_for(template, parcel.path) for parcel in owed}
-        writes = {path: Write(path, io.BytesIO, 0, overwrite=True) for path in paths.values()}
+        # A marker's name may hold a real file, such as the source's own marker, which must not be emptied.
+        free = [
+            path for path, held in look(self._endpoint, paths.values()).items() if not isinstance(held, Entry)
+        ]
+        writes = {path: Write(path, io.BytesIO, 0, overwrite=True) for path in free}
         self._endpoint.run(list(writes.values()))
         for parcel, path in paths.items():
-            parcel.failure = writes[path].error
+            parcel.failure = writes[path].error if path in writes else None
 
     def _finish(self, batch: Sequence[Parcel]) -> None:
         """Step (d)."""
@@ -177,7 +192,7 @@ class Courier:
             claims.count_files(tx, attempt.run_id, len(delivered), sum(parcel.size for parcel in delivered))
             for start in range(0, len(inferred), MOST_LISTED):
                 details = {"file_ids": inferred[start : start + MOST_LISTED]}
-                notices.announce(tx, attempt.job, attempt.run_id, "transfer.inferred", details=details)
+                notices.announce_error(tx, attempt.job, attempt.run_id, "transfer.inferred", details)
         attempt.bytes_in_flight = 0
 
     def _save(self, parcels: Sequence[Parcel]) -> None:

@@ -92,9 +92,9 @@ class _Delivery:
             yield batch_connection, list(batch.values())
 
     def _batch_files(self) -> int:
-        """Without temporary names a file appears as it is written, so order means one at a time."""
+        """Without temporary names a file appears as it is written, and any in flight may be repeated."""
         direct = not self._attempt.claim.connection.get("spec", {}).get("temp_names", True)
-        return 1 if direct and self._target.ordered else BATCH_FILES
+        return 1 if direct else BATCH_FILES
 
     def _backlog(self) -> Iterator[Parcel]:
         last_id = 0

@@ -1,10 +1,12 @@
 """One file on its way to one target."""
 
+import posixpath
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from packhorse.shared.errors import FileFailure
+from packhorse.shared.files.paths import OWN_PREFIX
 from packhorse.shared.model import Json
 
 
@@ -42,6 +44,11 @@ class Parcel:
     def is_fresh(self) -> bool:
         """Still to be written."""
         return self.status == "waiting" and self.phase is None and self.failure is None
+
+    @property
+    def is_direct(self) -> bool:
+        """Written under its final name."""
+        return not posixpath.basename(self.temp_path).startswith(OWN_PREFIX)
 
     def reset(self) -> None:
         """Nothing of ours is at the partner any more."""

@@ -81,8 +81,8 @@ CREATE TABLE steps (
     last_started_at timestamptz,
     surveyed boolean NOT NULL DEFAULT false,  -- the source has been listed once
     failing_code text,  -- these three fold the mails of a step that keeps failing the same way
-    failure_mailed_at timestamptz,
-    failures_unmailed integer NOT NULL DEFAULT 0,
+    failure_mailed_at timestamptz,  -- in the future while a folded mail is held back
+    failures_folded integer NOT NULL DEFAULT 0,
     removed_at timestamptz
 );
 CREATE UNIQUE INDEX ON steps (job_id, kind, coalesce(name, '')) WHERE removed_at IS NULL;
@@ -164,6 +164,7 @@ CREATE TABLE loose_keys (
     key text PRIMARY KEY,
     remove_after timestamptz NOT NULL,
     step_id bigint REFERENCES steps,  -- while it is a pickup's unfinished copy, what it is a copy of
+    reported_by uuid,  -- the attempt that found its source gone
     location bytea,
     path bytea,
     size bigint,
@@ -195,7 +196,7 @@ CREATE INDEX ON files (arrived_at) WHERE expired_at IS NULL;
 CREATE TABLE sightings (
     step_id bigint NOT NULL REFERENCES steps,
     path bytea NOT NULL,
-    state text NOT NULL CHECK (state IN ('kept', 'doomed', 'aside', 'moved')),
+    state text NOT NULL CHECK (state IN ('kept', 'doomed', 'aside', 'moved', 'shelved')),
     size bigint,
     mtime double precision,
     sha256 text,
@@ -207,6 +208,7 @@ CREATE TABLE sightings (
 );
 -- Hashed, because a path may be longer than an index entry.
 CREATE UNIQUE INDEX ON sightings (step_id, sha256(path));
+CREATE INDEX ON sightings (step_id) WHERE state <> 'shelved';
 CREATE INDEX ON sightings (missing_since) WHERE missing_since IS NOT NULL;
 
 -- A file's way to one target. A resend is a new row.
