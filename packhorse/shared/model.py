@@ -28,6 +28,9 @@ class Connection:
     port: int = 0
     username: str = ""
     host_keys: tuple[str, ...] = ()
+    encoding: str = "utf-8"
+    ca_certificate: str | None = None
+    certificate_sha256: str | None = None
     timeout: timedelta = timedelta(seconds=30)
     temp_names: bool = True
     temp_dir: str | None = None

@@ -44,19 +44,27 @@ class Stat(Op):
 
 @dataclass
 class Read(Op):
-    """Copy a file's bytes, in order and up to its end, to what `open` gives."""
+    """Copy a file's bytes, in order from `offset` up to its end, to what `open` gives."""
 
     open: Callable[[], AbstractContextManager[Writable]]
     expected_size: int | None = None
+    offset: int = 0
 
 
 @dataclass
 class Write(Op):
-    """Write the `size` bytes of what `open` gives. Unless `overwrite`, a file that exists is an error."""
+    """Write the `size` bytes of what `open` gives. Unless `overwrite`, a file that exists is an error.
+
+    With an `offset`, the file must exist and keeps its bytes up to there. The rest are written at their own
+    positions, never appended, so that a frozen earlier writer that wakes can only write the same bytes again.
+    """
 
     open: Callable[[], AbstractContextManager[BinaryIO]]
     size: int
     overwrite: bool = False
+    offset: int = 0
+    gapless: int = field(default=0, init=False)
+    """Kept current: below this the file has no hole, though it may be shorter."""
     opened: bool = field(default=False, init=False)
     size_verified: bool = field(default=False, init=False)
 
