@@ -2,6 +2,7 @@
 and keep apart by having users of their own."""
 
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 
 import psycopg
@@ -10,10 +11,16 @@ from hypothesis import settings
 
 from packhorse.cli.up.postgres import PrivatePostgres
 from packhorse.cli.up.rabbitmq import PrivateRabbitMQ
+from tests.support.ftp_stub import FtpStub
 from tests.support.places import Place
 from tests.support.sftp_stub import SftpStub
 from tests.support.sshd import SftpPartner
 from tests.support.stack import Stack, create_database
+from tests.support.vsftpd import FTP_TYPES, FtpPartner
+
+PARTNERS = {"sftp": SftpPartner, "stub": SftpStub, "ftp-stub": FtpStub} | {
+    kind: partial(FtpPartner, type=kind) for kind in FTP_TYPES
+}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -69,7 +76,7 @@ def outsider(stack):
 
 @pytest.fixture
 def new_place(stack, api, exits, tmp_path):
-    """Makes a local folder, an OpenSSH partner or a stub, lent to `api`. `settings` are the connection's."""
+    """Makes a local folder, or one of the `PARTNERS`, lent to `api`. `settings` are the connection's."""
     numbers = count()
 
     def new_place(kind="local", *arguments, settings=None, **options):
@@ -77,9 +84,7 @@ def new_place(stack, api, exits, tmp_path):
         if kind == "local":
             folder.mkdir()
             return Place(folder, stack.lend({"name": kind, "type": "local", "root": str(folder)}, api))
-        server = exits.enter_context(
-            {"sftp": SftpPartner, "stub": SftpStub}[kind](folder, *arguments, **options)
-        )
+        server = exits.enter_context(PARTNERS[kind](folder, *arguments, **options))
         return Place(server.root, stack.lend(server.connection(kind, **settings or {}), api), server)
 
     return new_place

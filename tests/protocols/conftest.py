@@ -2,8 +2,10 @@ import pytest
 
 from packhorse.shared.model import Connection, parse
 from packhorse.transfer_worker.protocols import open_endpoint
+from tests.support.ftp_stub import FtpStub
 from tests.support.sftp_stub import SftpStub
 from tests.support.sshd import SftpPartner
+from tests.support.vsftpd import FtpPartner
 
 
 @pytest.fixture
@@ -15,6 +17,18 @@ def openssh(exits, tmp_path):
 def stub(exits, tmp_path):
     return lambda *behaviour, **options: exits.enter_context(
         SftpStub(tmp_path / "stub", *behaviour, **options)
+    )
+
+
+@pytest.fixture
+def vsftpd(exits, tmp_path):
+    return lambda *type, **options: exits.enter_context(FtpPartner(tmp_path / "vsftpd", *type, **options))
+
+
+@pytest.fixture
+def ftp_stub(exits, tmp_path):
+    return lambda *behaviour, **options: exits.enter_context(
+        FtpStub(tmp_path / "ftp-stub", *behaviour, **options)
     )
 
 

@@ -10,6 +10,7 @@ from packhorse.shared.errors import Code, FileFailure
 from packhorse.shared.files.endpoint import Entry, Read, Remove, Rename, Stat, Write
 from packhorse.shared.files.paths import from_bytes
 from tests.protocols.helpers import Cancelled, Tick, contents, fails_file, fetch, noise, reading, writing
+from tests.support.vsftpd import FTP_TYPES
 
 
 class Folder:
@@ -20,9 +21,16 @@ class Folder:
         return {"name": name, "type": "local", "root": str(self.root)} | overrides
 
 
-@pytest.fixture(params=["local", "openssh", "careless-sftp"])
-def server(request, tmp_path, openssh, stub):
-    return {"local": lambda: Folder(tmp_path), "openssh": openssh, "careless-sftp": stub}[request.param]()
+@pytest.fixture(params=["local", "openssh", "careless-sftp", *FTP_TYPES, "ftp-with-mlsd"])
+def server(request, tmp_path, openssh, stub, vsftpd, ftp_stub):
+    if request.param in FTP_TYPES:
+        return vsftpd(request.param)
+    return {
+        "local": lambda: Folder(tmp_path),
+        "openssh": openssh,
+        "careless-sftp": stub,
+        "ftp-with-mlsd": ftp_stub,
+    }[request.param]()
 
 
 @pytest.fixture
@@ -48,8 +56,54 @@ def test_a_read_goes_to_the_end_whatever_size_was_expected(endpoint, root):
         assert fetch(endpoint, "a", expected) == content
 
 
-def test_awkward_names_survive(endpoint, root):
+def test_a_read_starts_at_its_offset(endpoint, root):
+    (root / "a").write_bytes(content := noise(700_000))
+    for offset in 1, 345_678, 699_999, 700_000, 0:
+        op = reading("a", len(content))
+        op.offset = offset
+        endpoint.read(op)
+        assert op.sink.getvalue() == content[offset:]
+
+
+def resuming(path, content, offset):
+    return Write(path, lambda: io.BytesIO(content), len(content), offset=offset)
+
+
+@pytest.mark.parametrize(("there", "offset"), [(1, 1), (345_678, 345_678), (500_000, 9), (700_000, 700_000)])
+def test_a_write_keeps_what_lies_before_its_offset_and_never_appends(endpoint, root, there, offset):
+    content = noise(700_000)
+    (root / "a").write_bytes(b"k" * there)
+    endpoint.write(op := resuming("a", content, offset))
+    assert (root / "a").read_bytes() == b"k" * offset + content[offset:]
+    assert (op.gapless, op.size_verified) == (700_000, True)
+
+
+def test_a_write_with_an_offset_makes_no_file(endpoint, root):
+    with fails_file(Code.NOT_FOUND):
+        endpoint.write(resuming("a", b"abc", 1))
+    assert contents(root) == {}
+
+
+def test_a_write_that_is_stopped_has_no_hole_below_gapless_and_can_go_on(connect, server, root):
+    op = writing("a", content := noise(30_000_000))
+
+    def tick():
+        if op.gapless > 1_000_000 and (root / "a").stat().st_size:
+            raise Cancelled
+
+    with pytest.raises(Cancelled), connect(server, tick) as endpoint:
+        endpoint.write(op)
+    part = (root / "a").read_bytes()[: op.gapless]
+    assert 0 < len(part) < len(content) and content.startswith(part)
+    connect(server).write(resuming("a", content, len(part)))
+    assert (root / "a").read_bytes() == content
+
+
+def test_awkward_names_survive(endpoint, server, root):
     raw = [b"caf\xe9.csv", "café".encode(), b" a [1] %s {x} #*? ", b"line\nbreak", b"n" * 250, b"-rf"]
+    raw += [b"\xff\xf4", b"~", b"20200101000000 a", b"a -> b"]
+    if server.connection("partner")["type"] in FTP_TYPES:
+        raw.remove(b"line\nbreak")  # No command can carry it.
     for name in map(from_bytes, raw):
         endpoint.write(writing("new", b"x"))
         endpoint.rename("new", name)
@@ -92,6 +146,30 @@ def test_what_is_missing_is_not_found(endpoint):
     with fails_file(Code.NOT_FOUND):
         endpoint.write(op := writing("nothing/a", b"x"))
     assert not op.opened
+
+
+def test_a_dot_file_is_seen_while_it_is_there(endpoint, root):
+    (root / ".a.part").write_bytes(b"x")
+    assert dict(endpoint.list("")) == {".a.part": endpoint.stat(".a.part")}
+    endpoint.remove(".a.part")
+    with fails_file(Code.NOT_FOUND):
+        endpoint.stat(".a.part")
+
+
+def test_a_rewrite_of_the_same_size_a_second_later_shows(endpoint, root):
+    (root / "a").touch()
+    for mtime in 1_700_000_000, 1_700_000_001:
+        os.utime(root / "a", (5, mtime))
+        assert dict(endpoint.list(""))["a"] == endpoint.stat("a") == Entry("file", 0, mtime)
+
+
+def test_a_folders_name_is_no_option_and_no_glob(endpoint, root):
+    for folder in (folders := ["-la", "a*", "ab", "{a,b}?", "[a]b"]):
+        (root / folder).mkdir()
+        (root / folder / f"in {folder}").touch()
+    for folder in folders:
+        assert [name for name, _ in endpoint.list(folder)] == [f"in {folder}"]
+        assert endpoint.stat(folder).kind == "folder"
 
 
 def test_a_write_replaces_only_when_told_to(endpoint, root):

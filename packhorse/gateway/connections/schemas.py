@@ -1,11 +1,14 @@
 """A connection's secrets are its `load_only` fields: they are stored encrypted, and appear in no reply."""
 
 import base64
+import codecs
 import re
 from typing import Any
 
 import httpx
 import psycopg
+from cryptography import x509
+from cryptography.hazmat.primitives import serialization
 from marshmallow import fields, validates_schema
 from psycopg.conninfo import conninfo_to_dict
 
@@ -19,7 +22,7 @@ from packhorse.shared.files.local import check_root
 from packhorse.shared.model import Json
 from packhorse.shared.ssh_keys import load_private_key, normalise_host_key
 
-FILE_TYPES = ("local", "sftp")
+FILE_TYPES = ("local", "sftp", "ftp", "ftpes", "ftps")
 DATABASE_TYPES = ("postgres",)
 WEBHOOK_TYPES = ("webhook",)
 
@@ -37,6 +40,48 @@ class Host(Line):
 class HostKey(LongText):
     def clean(self, text: str) -> str:
         return normalise_host_key(text)
+
+
+class FtpPassword(Text):
+    def clean(self, text: str) -> str:
+        if "\r" in text or "\n" in text:
+            raise ValueError("Holds a line break, which FTP can't carry.")
+        return text
+
+
+class NameEncoding(Line):
+    def clean(self, text: str) -> str:
+        sample = bytes(range(128)) + rb"\u0041"
+        try:
+            name = codecs.lookup(super().clean(text)).name
+            if sample.decode(name) == sample.decode() and sample.decode().encode(name) == sample:
+                return text.strip().lower()
+        except (LookupError, UnicodeError):
+            pass
+        raise ValueError("Must be an encoding that extends ASCII, like utf-8, latin-1 or cp1252.")
+
+
+class Certificates(LongText):
+    def clean(self, text: str) -> str:
+        if "PRIVATE KEY" in text:
+            raise ValueError("Holds a private key. Give only the certificates.")
+        try:
+            lines = "\n".join(line.strip() for line in text.splitlines())
+            certificates = x509.load_pem_x509_certificates(lines.encode())
+        except (ValueError, x509.InvalidVersion):
+            raise ValueError(
+                "Must be PEM, from -----BEGIN CERTIFICATE----- on. "
+                "Convert a binary file with: openssl x509 -inform der -in FILE"
+            ) from None
+        return "".join(each.public_bytes(serialization.Encoding.PEM).decode() for each in certificates)
+
+
+class Fingerprint(Text):
+    def clean(self, text: str) -> str:
+        digits = re.sub(r"^\s*sha-?256( fingerprint)?\s*[=:]?|[\s:\u200e-]", "", text.lower())
+        if not re.fullmatch("[0-9a-f]{64}", digits):
+            raise ValueError("Must be 64 hex digits, as from: openssl x509 -noout -fingerprint -sha256")
+        return digits
 
 
 class LocalRoot(Line):
@@ -138,6 +183,24 @@ class SftpConnection(_RemoteConnection):
             raise invalid("password", "Give a password, a private_key, or both.")
 
 
+class FtpConnection(_RemoteConnection):
+    type = tag("ftp")
+    port = Whole(1, 65535, load_default=21)
+    password = FtpPassword(load_only=True, load_default=None)
+    encoding = NameEncoding(load_default="utf-8", about="How the server spells names.")
+
+
+class FtpesConnection(FtpConnection):
+    type = tag("ftpes")
+    ca_certificate = Certificates(load_default=None, about="PEM. Trusted in place of the system's store.")
+    certificate_sha256 = Fingerprint(load_default=None, about="Trusts this one certificate, and no other.")
+
+
+class FtpsConnection(FtpesConnection):
+    type = tag("ftps")
+    port = Whole(1, 65535, load_default=990)
+
+
 class PostgresConnection(_Connection):
     type = tag("postgres")
     url = PostgresUrl(required=True, load_only=True)
@@ -151,7 +214,15 @@ class WebhookConnection(_Connection):
 
 
 class ConnectionSchema(Tagged):
-    variants = by_tag(LocalConnection, SftpConnection, PostgresConnection, WebhookConnection)
+    variants = by_tag(
+        LocalConnection,
+        SftpConnection,
+        FtpConnection,
+        FtpesConnection,
+        FtpsConnection,
+        PostgresConnection,
+        WebhookConnection,
+    )
 
 
 class ConnectionQuery(NameQuery):

@@ -7,11 +7,13 @@ from packhorse.shared.errors import Code, Failure
 from packhorse.shared.files.endpoint import Endpoint, Tick
 from packhorse.shared.files.local import LocalEndpoint
 from packhorse.shared.model import Connection
+from packhorse.transfer_worker.protocols.ftp.adapter import FtpEndpoint
 from packhorse.transfer_worker.protocols.sftp.adapter import SftpEndpoint
 
 _ADAPTERS: dict[str, Callable[[Connection, Tick, Sequence[Path]], Endpoint]] = {
     "local": lambda connection, tick, forbidden: LocalEndpoint(connection.root or "", tick, forbidden),
     "sftp": lambda connection, tick, _: SftpEndpoint(connection, tick),
+    **dict.fromkeys(("ftp", "ftpes", "ftps"), lambda connection, tick, _: FtpEndpoint(connection, tick)),
 }
 
 

@@ -1,0 +1,84 @@
+"""The endpoint for all three FTP types. A single call is a batch of one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+
+from packhorse.shared.errors import FileFailure
+from packhorse.shared.files import paths
+from packhorse.shared.files.endpoint import Endpoint, Entry, Op, Read, Remove, Rename, Stat, Tick, Write
+from packhorse.shared.model import Connection
+from packhorse.transfer_worker.protocols.ftp import batch, lookup
+from packhorse.transfer_worker.protocols.ftp.replies import refusal
+from packhorse.transfer_worker.protocols.ftp.session import Session
+from packhorse.transfer_worker.protocols.patience import Patience
+
+
+class FtpEndpoint(Endpoint):
+    def __init__(self, connection: Connection, tick: Tick) -> None:
+        patience = Patience(f"{connection.host}:{connection.port}", connection.timeout, tick)
+        self._session = Session(connection, patience)
+        with self._working():
+            self._session.open()
+        self.identity = self._session.login.identity
+
+    def list(self, folder: str) -> Iterator[tuple[str, Entry]]:
+        with self._working():
+            self._session.prepare()
+            yield from lookup.contents(self._session, self._session.locate(folder))
+
+    def stat(self, path: str) -> Entry:
+        self._run_alone(op := Stat(path))
+        assert op.entry
+        return op.entry
+
+    def read(self, op: Read) -> None:
+        self._run_alone(op)
+
+    def write(self, op: Write) -> None:
+        self._run_alone(op)
+
+    def rename(self, path: str, to: str, overwrite: bool = False) -> None:
+        self._run_alone(Rename(path, to, overwrite))
+
+    def remove(self, path: str) -> None:
+        self._run_alone(Remove(path))
+
+    def makedirs(self, folder: str) -> None:
+        """Make what is missing below the root. If the server tells nothing, the write that follows will."""
+        session = self._session
+        with self._working():
+            session.prepare()
+            if lookup.can_enter(session, session.locate(folder)):
+                return
+            steps = accumulate(paths.tidy(folder).split("/"), lambda above, name: f"{above}/{name}")
+            for step in filter(None, steps):
+                path = session.locate(step)
+                if (reply := session.control.ask("MKD", path)).ok:
+                    continue
+                if lookup.is_absent(lookup.folder_failure(session, path)):
+                    raise refusal(reply, f"make the folder {step}")
+
+    def close(self) -> None:
+        self._session.hang_up()
+
+    def run(self, ops: Sequence[Op]) -> None:
+        if ops:
+            with self._working():
+                batch.run(self._session, ops)
+
+    def _run_alone(self, op: Op) -> None:
+        self.run([op])
+        if op.error:
+            raise op.error
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        """Work that is broken off leaves replies outstanding, which must not be taken for later ones."""
+        try:
+            yield
+        except (FileFailure, GeneratorExit):
+            raise
+        except BaseException:
+            self._session.hang_up()
+            raise

@@ -1,0 +1,119 @@
+"""A control or data socket, in the clear or under TLS, whose every wait has a deadline and can be stopped."""
+
+import select
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from packhorse.shared.errors import Code, Failure
+from packhorse.transfer_worker.protocols import tcp
+from packhorse.transfer_worker.protocols.patience import Patience
+
+T = TypeVar("T")
+
+PIECE_SIZE = 256 << 10
+
+
+class Broken(Failure):
+    def __init__(self, server: str, doing: str, reason: object) -> None:
+        super().__init__(Code.CONNECTION_LOST, f"The connection to {server} broke while {doing}: {reason}.")
+        self.reason = reason
+
+
+class Channel:
+    def __init__(self, host: str, port: int, patience: Patience) -> None:
+        self.patience = patience
+        self.sock = tcp.connect(host, port, patience)
+        self.sock.setblocking(False)
+
+    @property
+    def peer(self) -> str:
+        try:
+            return str(self.sock.getpeername()[0])
+        except OSError as error:
+            raise Broken(self.patience.server, "opening a data connection", error) from error
+
+    def tune(self, level: int, **options: int) -> None:
+        """Set those of the socket options that this system has."""
+        for name, value in options.items():
+            with suppress(AttributeError, OSError):
+                self.sock.setsockopt(level, getattr(socket, name), value)
+
+    def start_tls(self, context: ssl.SSLContext, host: str, session: ssl.SSLSession | None) -> ssl.SSLSocket:
+        doing = "setting up TLS"
+        try:
+            self.sock = secured = context.wrap_socket(
+                self.sock, server_hostname=host, session=session, do_handshake_on_connect=False
+            )
+        except OSError as error:
+            raise Broken(self.patience.server, doing, error) from error
+
+        def handshake() -> ssl.SSLSocket:
+            secured.do_handshake()
+            return secured
+
+        return self._finish(doing, handshake, select.POLLIN)
+
+    def poll(self, doing: str, seconds: float) -> bytes | None:
+        """What arrives in that time, if anything does. It is empty at the end."""
+        return self._try(doing, self._read, select.POLLIN, seconds)
+
+    def receive(self, doing: str) -> bytes:
+        return self._finish(doing, self._read, select.POLLIN)
+
+    def send(self, data: bytes, doing: str) -> None:
+        rest = memoryview(data)
+
+        def send_some() -> int:
+            return self.sock.send(rest)
+
+        while rest:
+            rest = rest[self._finish(doing, send_some, select.POLLOUT) :]
+
+    def end(self, doing: str) -> None:
+        """Say that no more is coming, and await no answer, since some servers give none.
+
+        The socket stays open: closing it with anything unread resets it, which costs the peer our last bytes.
+        """
+
+        def say_so() -> bool:
+            with suppress(ssl.SSLWantReadError):
+                if isinstance(self.sock, ssl.SSLSocket):
+                    self.sock.unwrap()
+            self.sock.shutdown(socket.SHUT_WR)
+            return True
+
+        with suppress(Broken):  # The server may have closed first. Its reply will tell how things went.
+            self._finish(doing, say_so, select.POLLOUT)
+
+    def close(self) -> None:
+        self.sock.close()
+
+    def _read(self) -> bytes:
+        records = [self.sock.recv(PIECE_SIZE)]
+        if isinstance(self.sock, ssl.SSLSocket):  # It gives at most 16 KiB a call.
+            with suppress(ssl.SSLWantReadError, ssl.SSLWantWriteError):
+                while len(records[-1]) >= 4096 and len(records) < 16:
+                    records.append(self.sock.recv(16 << 10))
+        return b"".join(records)
+
+    def _finish(self, doing: str, call: Callable[[], T], event: int) -> T:
+        return self.patience.wait(doing, lambda seconds: self._try(doing, call, event, seconds))
+
+    def _try(self, doing: str, call: Callable[[], T], event: int, seconds: float) -> T | None:
+        try:
+            return call()
+        except ssl.SSLWantReadError:
+            event = select.POLLIN
+        except ssl.SSLWantWriteError:
+            event = select.POLLOUT
+        except BlockingIOError:
+            pass
+        except OSError as error:
+            raise Broken(self.patience.server, doing, error) from error
+        poller = select.poll()
+        poller.register(self.sock, event)
+        poller.poll(seconds * 1000)
+        return None
