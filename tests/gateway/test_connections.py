@@ -1,8 +1,14 @@
+import hashlib
+import ssl
+
 import pytest
 
 from tests.support.api import unique
+from tests.support.vsftpd import CA
 
 SFTP = {"type": "sftp", "host": "127.0.0.1", "username": "dana", "password": "secret"}
+FTPES = SFTP | {"type": "ftpes"}
+PEM = CA.cert_pem.bytes().decode()
 
 
 def check(api, connection):
@@ -33,6 +39,45 @@ def test_check_shows_the_offered_key_so_that_it_can_be_trusted(admin, api, new_p
     assert check(api, partner.connection)["result"]["entries"] == ["hello.txt"]
 
 
+@pytest.mark.parametrize("kind", ["ftpes", "ftps"])
+def test_check_shows_the_offered_certificate_so_that_it_can_be_pinned(admin, api, new_place, kind):
+    partner = new_place(kind, settings={"ca_certificate": None})
+    partner.put("hello.txt")
+    pem = partner.server.certificate.cert_chain_pems[0].bytes().decode()
+    fingerprint = hashlib.sha256(ssl.PEM_cert_to_DER_cert(pem)).hexdigest()
+
+    refused = check(api, partner.connection)
+    assert refused["error"]["code"] == "certificate_refused"
+    assert (refused["result"]["certificate_sha256"], refused["result"]["certificate"]) == (fingerprint, pem)
+
+    admin.patch(f"/connections/{partner.connection['id']}", {"certificate_sha256": fingerprint})
+    assert check(api, partner.connection)["result"] == refused["result"] | {"entries": ["hello.txt"]}
+
+
+@pytest.mark.parametrize(("kind", "port"), [("ftp", 21), ("ftpes", 21), ("ftps", 990)])
+def test_ftp_connection_has_its_types_defaults_and_hides_its_password(admin, kind, port):
+    saved = admin.post("/connections", SFTP | {"name": unique(kind), "type": kind})
+
+    assert (saved["port"], saved["encoding"], saved["secrets"]) == (port, "utf-8", ["password"])
+    assert "password" not in saved
+
+
+@pytest.mark.parametrize(
+    ("field", "pasted", "saved"),
+    [
+        ("certificate_sha256", "AB" * 32, "ab" * 32),
+        ("certificate_sha256", "sha256 Fingerprint=" + ":".join(["AB"] * 32) + "\n", "ab" * 32),
+        ("certificate_sha256", "SHA-256: " + "ab " * 32, "ab" * 32),
+        ("ca_certificate", "\ufeffissuer=Société\r\n" + PEM.replace("\n", "\r\n  ") * 2, PEM * 2),
+        ("encoding", " Latin-1", "latin-1"),
+        ("encoding", "Shift_JIS", "shift_jis"),
+    ],
+    ids=lambda value: value[:18],
+)
+def test_ftp_settings_are_taken_as_people_paste_them(admin, field, pasted, saved):
+    assert admin.post("/connections", FTPES | {"name": unique("ftp"), field: pasted})[field] == saved
+
+
 def test_check_tries_once(api, partner, warehouse):
     partner.server.stop()
 
@@ -52,6 +97,14 @@ def test_check_tries_once(api, partner, warehouse):
         (SFTP | {"host_keys": ["trust me"]}, "host_keys.0"),
         (SFTP | {"temp_dir": "../tmp"}, "temp_dir"),
         (SFTP | {"users": ["nobody at all"]}, "users"),
+        (FTPES | {"password": "secret\r\nNOOP"}, "password"),
+        (FTPES | {"encoding": "utf-16"}, "encoding"),
+        (FTPES | {"encoding": "base64"}, "encoding"),
+        (FTPES | {"encoding": "klingon"}, "encoding"),
+        (FTPES | {"ca_certificate": PEM[:200]}, "ca_certificate"),
+        (FTPES | {"ca_certificate": PEM + CA.private_key_pem.bytes().decode()}, "ca_certificate"),
+        (FTPES | {"certificate_sha256": "ab" * 20}, "certificate_sha256"),
+        (FTPES | {"type": "ftp", "certificate_sha256": "ab" * 32}, "certificate_sha256"),
         ({"type": "local", "root": "relative"}, "root"),
         ({"type": "local", "root": "/"}, "root"),
         ({"type": "postgres", "url": "mysql://127.0.0.1/db"}, "url"),

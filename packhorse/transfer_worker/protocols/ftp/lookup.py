@@ -47,10 +47,12 @@ class Question:
             return []
         if (reply := self._ticket.wait()).is_unknown_command and self._path.isascii():
             self._session.lacks.add(self._verb)
-        if not reply.ok:
-            return []
-        self._session.answering_folders.add(posixpath.dirname(self._path))
-        return reply.lines
+        if reply.ok:
+            self._session.answering_folders.add(posixpath.dirname(self._path))
+            return reply.lines
+        if reply.is_denial:
+            self._session.secretive_folders.add(posixpath.dirname(self._path))
+        return []
 
 
 def ask_if_there(session: Session, path: str) -> Question:
@@ -181,6 +183,8 @@ def _in_listing(session: Session, folder: str, names: set[str]) -> list[tuple[st
         assert failure
         return [(name, failure) for name in names]
     listed = dict(_completed(session, folder, list(listed.items())))
+    # A listing may show some dot files and hide others, so it isn't believed on its own.
+    shows_dot_files = shows_dot_files and folder not in session.secretive_folders
     answers: list[tuple[str, Answer]] = []
     for name in names:
         path = posixpath.join(folder, name)

@@ -29,6 +29,8 @@ class Session:
         """The commands that turned out not to work here."""
         self.answering_folders: set[str] = set()
         """Those in which the server has told of a file when asked by name."""
+        self.secretive_folders: set[str] = set()
+        """Those in which it has forbidden such a question."""
         self._control: Control | None = None
         self._pipelines: bool | None = None
         self._features: set[str] | None = None
