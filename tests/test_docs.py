@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from packhorse.shared.errors import Code
 from tests.support.places import Place
 from tests.support.sftp_stub import SftpStub
 from tests.support.stack import REPOSITORY, Stack
@@ -77,3 +78,11 @@ class TestOnANewInstallation:
             ["sent", "march.xml"],
             ["sent", "march.xml.done"],
         ]
+
+
+def test_troubleshooting_table_has_every_code_and_whether_it_is_retried():
+    rows = re.findall(
+        r"^\| `(\w+)` \| (yes|no) \|", (REPOSITORY / "docs/troubleshooting.md").read_text(), re.M
+    )
+
+    assert dict(rows) == {code.value: "yes" if code.retry else "no" for code in Code}

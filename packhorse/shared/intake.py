@@ -1,14 +1,17 @@
 """From the bytes of a file that has arrived to a durable copy and a row in the ledger."""
 
 import shutil
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from packhorse.shared.db import ledger, sightings
 from packhorse.shared.db.ledger import NewFile
+from packhorse.shared.errors import Code, FileFailure
 from packhorse.shared.files.endpoint import Writable
+from packhorse.shared.files.resuming import CHECKPOINT_EVERY, OVERLAP, WORTH_RESUMING, Overlap
 from packhorse.shared.files.sink import Copy, Digest, Found, Memory, Sighting, Taken
 from packhorse.shared.runner import Attempt
 from packhorse.shared.store import Store, new_key
@@ -24,7 +27,7 @@ class Intake:
 
     def recall(self) -> Memory:
         with self._attempt.reading() as tx:
-            unfinished = [Copy(key, found) for key, found in sightings.unfinished_copies(tx, self._step_id)]
+            unfinished = sightings.unfinished_copies(tx, self._step_id)
             rows = sightings.recall(tx, self._step_id)
         return Memory(dict(rows), self._attempt.step["surveyed"], unfinished)
 
@@ -37,9 +40,33 @@ class Intake:
     @contextmanager
     def open(self, copy: Copy) -> Iterator[Writable]:
         with self._store.create(copy.key) as file:
-            digest = Digest(_Metered(file, self._attempt))
-            yield digest
+            digest = Digest(file)
+            known = self._take_over(copy.base, digest) if copy.base else b""
+            progress = _Progress(digest, self._attempt, partial(self._checkpoint, copy, digest))
+            try:
+                with Overlap(known, progress).open() as writer:
+                    yield writer
+            finally:
+                if WORTH_RESUMING <= digest.size < (copy.found.entry.size or 0):
+                    self._checkpoint(copy, digest)
         copy.size, copy.sha256 = digest.size, digest.sha256
+
+    def _take_over(self, base: Copy, digest: Digest) -> bytes:
+        """Copy the base up to its checkpoint, and return its end. Its writer may be frozen, and go on."""
+        with self._store.open(base.key) as file:
+            while piece := file.read(min(1 << 20, base.size - digest.size)):
+                self._attempt.tick()
+                digest.write(piece)
+            if digest.sha256 != base.sha256:
+                raise FileFailure(Code.STORE_FAILED, "The part from an earlier attempt is damaged.")
+            file.seek(base.size - OVERLAP)
+            return file.read(OVERLAP)
+
+    def _checkpoint(self, copy: Copy, digest: Digest) -> None:
+        """Needs no sync: a part that a power cut has damaged no longer has this hash."""
+        copy.size, copy.sha256 = digest.size, digest.sha256
+        with self._attempt.transaction() as tx:
+            sightings.checkpoint(tx, copy)
 
     def salvage(self, copy: Copy) -> bool:
         size = self._store.size(copy.key)
@@ -103,10 +130,14 @@ class Intake:
         self._attempt.tick()
 
 
-class _Metered:
-    def __init__(self, file: Writable, attempt: Attempt) -> None:
-        self._file, self._attempt = file, attempt
+class _Progress:
+    def __init__(self, digest: Digest, attempt: Attempt, checkpoint: Callable[[], None]) -> None:
+        self._digest, self._attempt, self._checkpoint = digest, attempt, checkpoint
+        self._checked = digest.size
 
     def write(self, data: bytes, /) -> None:
-        self._file.write(data)
+        self._digest.write(data)
         self._attempt.bytes_in_flight += len(data)
+        if self._digest.size >= self._checked + CHECKPOINT_EVERY:
+            self._checkpoint()
+            self._checked = self._digest.size

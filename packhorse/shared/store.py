@@ -67,6 +67,7 @@ class _Writer:
     def write(self, data: bytes, /) -> None:
         with _translated():
             self._file.write(data)
+            self._file.flush()  # A killed process must leave all that its last checkpoint counted.
 
 
 def _fsync(path: Path) -> None:

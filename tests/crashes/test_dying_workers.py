@@ -1,11 +1,13 @@
 """A worker is killed, or frozen and replaced, between each two steps of its work."""
 
+import random
 import signal
 
 import psutil
 import pytest
 
 from tests.support import sftp_stub
+from tests.support.far import far_place
 from tests.support.waiting import eventually
 
 COURIER = "packhorse.transfer_worker.delivery.courier:Courier"
@@ -26,10 +28,14 @@ PICKUP_STEPS = {
 }
 
 
+def struck(victim):
+    return victim.poll() is not None or victim.status() == psutil.STATUS_STOPPED
+
+
 def replace(stack, service, step, signal_name="SIGKILL"):
     """Start a worker that is struck at this step, wait for that, and start a sound one."""
     victim = stack.start(service, (*step, signal_name))
-    eventually(lambda: victim.poll() is not None or victim.status() == psutil.STATUS_STOPPED)
+    eventually(lambda: struck(victim))
     stack.start(service)
     return victim
 
@@ -135,3 +141,53 @@ def test_rows_load_once_when_the_worker_dies_around_its_record(stack, api, wareh
 
     assert api.last(job, "import")["result"]["rows_loaded"] == 1
     assert warehouse.sql("TABLE orders") == [(1, "oats")]
+
+
+@pytest.mark.parametrize("signal_name", ["SIGKILL", "SIGSTOP"])
+@pytest.mark.parametrize("kind", ["sftp", "ftp"])
+def test_large_file_resumes_after_its_worker_dies_or_freezes(stack, api, exits, tmp_path, kind, signal_name):
+    content, far = (
+        random.Random(2).randbytes(48 << 20),
+        exits.enter_context(far_place(stack, api, kind, tmp_path / "far")),
+    )
+    stack.admin.patch(f"/connections/{far.connection['id']}", {"timeout": "2s"})
+    far.put("out/big.bin", content)
+    job = api.job(far.source(), targets=[far.target()])
+    api.trigger(job)
+
+    reader = stack.start(
+        "transfer-worker", ("packhorse.shared.intake:Intake._checkpoint", "after", 2, signal_name)
+    )
+    eventually(lambda: struck(reader))
+    writer = replace(
+        stack,
+        "transfer-worker",
+        ("packhorse.transfer_worker.delivery.writing:Writing._checkpoint", "after", 1),
+        signal_name,
+    )
+    pickup, delivery = api.settle(job)
+    assert (pickup["error"], delivery["error"]) == (None, None)
+    if signal_name == "SIGSTOP":
+        thaw(stack, reader, pickup)
+        thaw(stack, writer, delivery)
+    else:
+        assert far.relay.counts()["up"] < 1.8 * len(content) > far.relay.counts()["down"]
+
+    assert far.contents("in") == {"big.bin": content}
+    assert (pickup["files"], delivery["files"]) == (1, 1)
+
+
+def test_max_connections_holds_over_all_workers(stack, api, exits, tmp_path):
+    far = exits.enter_context(far_place(stack, api, "sftp", tmp_path / "far"))
+    stack.admin.patch(f"/connections/{far.connection['id']}", {"max_connections": 2})
+    far.put("out/a.txt")
+    consuming = stack.log("transfer-worker").count("Consuming")
+    for _ in range(3):
+        stack.start("transfer-worker")
+    eventually(lambda: stack.log("transfer-worker").count("Consuming") == consuming + 3)
+
+    runs = [api.wait(run) for run in [api.trigger(api.job(far.source(settle="200ms"))) for _ in range(10)]]
+
+    attempts = [attempt for run in runs for attempt in run["attempts"]]
+    at_once = [sum(a["started_at"] <= b["started_at"] < a["finished_at"] for a in attempts) for b in attempts]
+    assert (len(attempts), max(at_once)) == (10, 2) and len({a["worker"] for a in attempts}) > 1

@@ -1,6 +1,24 @@
+"""Ports below the kernel's ephemeral range, so that no outgoing connection takes one before its server."""
+
+import random
 import socket
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    return free_range(1)[0]
+
+
+def free_range(count):
+    while True:
+        first = random.SystemRandom().randrange(10_000, 32_000)
+        if all(map(_is_free, ports := range(first, first + count))):
+            return ports
+
+
+def _is_free(port):
+    with socket.socket() as probe:
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError:
+            return False
+    return True

@@ -12,10 +12,15 @@ from contextlib import suppress
 
 
 class Relay:
-    """Listens on `port`, and adds `round_trip` seconds without capping the bandwidth."""
+    """Listens on `port`, and adds `round_trip` seconds without capping the bandwidth.
 
-    def __init__(self, server_port, round_trip=0.0):
-        self._command = [sys.executable, "-I", __file__, str(server_port), str(round_trip)]
+    FTP's `data_ports` must keep their numbers, so with them the relay's `host` is another loopback address.
+    """
+
+    def __init__(self, server_port, round_trip=0.0, data_ports=()):
+        self.host = "127.0.0.2" if data_ports else "127.0.0.1"
+        options = json.dumps([self.host, server_port, list(data_ports), round_trip / 2])
+        self._command = [sys.executable, "-I", __file__, options]
 
     def counts(self):
         """`connections` so far, `open` now, `most_open` at once, and bytes `up` and `down`."""
@@ -45,9 +50,10 @@ class Relay:
 
 
 class _Forwarder:
-    def __init__(self, server_port, delay):
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self._server_port, self._delay = server_port, delay
+    def __init__(self, host, server_port, data_ports, delay):
+        self.listeners = {server_port: socket.create_server((host, 0))}
+        self.listeners |= {port: socket.create_server((host, port)) for port in data_ports}
+        self._delay = delay
         self._lock = threading.RLock()
         self._pairs = set()
         self._counts = {"connections": 0, "most_open": 0, "up": 0, "down": 0}
@@ -68,12 +74,12 @@ class _Forwarder:
         with self._lock:
             self._allowance = size
 
-    def accept(self):
+    def accept(self, port):
         while True:
-            _spawn(self._serve, self.listener.accept()[0])
+            _spawn(self._serve, self.listeners[port].accept()[0], port)
 
-    def _serve(self, client):
-        with client, suppress(OSError), socket.create_connection(("127.0.0.1", self._server_port)) as server:
+    def _serve(self, client, port):
+        with client, suppress(OSError), socket.create_connection(("127.0.0.1", port)) as server:
             with self._lock:
                 self._pairs.add((client, server))
                 self._counts["connections"] += 1
@@ -98,15 +104,16 @@ class _Forwarder:
         for due, data in iter(on_the_way.get, None):
             if (early := due - time.monotonic()) > 0:
                 time.sleep(early)
+            try:
+                target.sendall(data)
+            except OSError:
+                _shut(source, socket.SHUT_RD)
+                continue
             with self._lock:
                 self._counts[direction] += len(data)
                 self._allowance -= len(data)
                 if self._allowance < 0:
                     self.cut()
-            try:
-                target.sendall(data)
-            except OSError:
-                _shut(source, socket.SHUT_RD)
         _shut(target, socket.SHUT_WR)
 
 
@@ -122,9 +129,10 @@ def _spawn(work, *arguments):
 
 
 if __name__ == "__main__":
-    forwarder = _Forwarder(int(sys.argv[1]), float(sys.argv[2]) / 2)
-    _spawn(forwarder.accept)
-    print(forwarder.listener.getsockname()[1], flush=True)
+    forwarder = _Forwarder(*json.loads(sys.argv[1]))
+    for port in forwarder.listeners:
+        _spawn(forwarder.accept, port)
+    print(next(iter(forwarder.listeners.values())).getsockname()[1], flush=True)
     for line in sys.stdin:
         name, *arguments = json.loads(line)
         print(json.dumps(getattr(forwarder, name)(*arguments)), flush=True)

@@ -9,7 +9,7 @@ from packhorse.shared.db.ledger import UNFINISHED_FOR
 from packhorse.shared.db.pool import Tx
 from packhorse.shared.files.endpoint import Entry
 from packhorse.shared.files.paths import from_bytes, to_bytes
-from packhorse.shared.files.sink import Found, Sighting
+from packhorse.shared.files.sink import Copy, Found, Sighting
 
 _AT_PATHS = "step_id = %s AND sha256(path) IN (SELECT sha256(p) FROM unnest(%s::bytea[]) p)"
 
@@ -101,14 +101,16 @@ def forget_lost(tx: Tx, step_id: int, token: UUID) -> None:
     tx.execute(update, [step_id, token])
 
 
-def unfinished_copies(tx: Tx, step_id: int) -> list[tuple[str, Found]]:
-    rows = tx.execute("SELECT * FROM loose_keys WHERE step_id = %s AND remove_after > now()", [step_id])
-    return [
-        (
-            row["key"],
-            Found(
-                from_bytes(row["location"]), from_bytes(row["path"]), Entry("file", row["size"], row["mtime"])
-            ),
+def checkpoint(tx: Tx, copy: Copy) -> None:
+    update = "UPDATE loose_keys SET checked_size = %s, checked_sha256 = %s WHERE key = %s"
+    tx.execute(update, [copy.size, copy.sha256, copy.key])
+
+
+def unfinished_copies(tx: Tx, step_id: int) -> list[Copy]:
+    copies = []
+    for row in tx.execute("SELECT * FROM loose_keys WHERE step_id = %s AND remove_after > now()", [step_id]):
+        found = Found(
+            from_bytes(row["location"]), from_bytes(row["path"]), Entry("file", row["size"], row["mtime"])
         )
-        for row in rows
-    ]
+        copies.append(Copy(row["key"], found, row["checked_size"], row["checked_sha256"]))
+    return copies

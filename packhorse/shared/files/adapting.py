@@ -18,7 +18,9 @@ def kind_of(mode: int) -> Literal["file", "folder", "link", "other"]:
 
 def pieces(op: Write, source: BinaryIO, piece_size: int) -> Iterator[bytes]:
     """The bytes to write. A source of another size than promised fails, rather than arriving cut."""
-    left = op.size
+    left = op.size - op.offset
+    if op.offset:
+        source.seek(op.offset)
     while left and (piece := source.read(min(piece_size, left))):
         left -= len(piece)
         yield piece

@@ -66,6 +66,7 @@ class LocalEndpoint(Endpoint):
     def read(self, op: Read) -> None:
         action = f"read {op.path}"
         with self._opened(action, self._follow(op.path), os.O_RDONLY) as file, op.open() as sink:
+            os.lseek(file, op.offset, os.SEEK_SET)
             while True:
                 self._tick()
                 with _attempt(action):
@@ -77,14 +78,15 @@ class LocalEndpoint(Endpoint):
     def write(self, op: Write) -> None:
         action = f"write {op.path}"
         real = self._follow(op.path) if op.overwrite else self._locate(op.path)
-        flags = os.O_WRONLY | os.O_CREAT | (os.O_TRUNC if op.overwrite else os.O_EXCL)
+        flags = os.O_WRONLY | (0 if op.offset else os.O_CREAT | (os.O_TRUNC if op.overwrite else os.O_EXCL))
         with self._durably(real.parent), op.open() as source, self._opened(action, real, flags) as file:
-            op.opened = True
+            op.opened, op.gapless = True, os.lseek(file, op.offset, os.SEEK_SET)
             for piece in pieces(op, source, PIECE_SIZE):
                 self._tick()
                 with _attempt(action):
                     while piece:
-                        piece = piece[os.write(file, piece) :]
+                        written = os.write(file, piece)
+                        piece, op.gapless = piece[written:], op.gapless + written
             with _attempt(action):
                 os.fsync(file)
                 verify_size(op, os.fstat(file).st_size)

@@ -9,6 +9,7 @@ from packhorse.shared.files.cleanup import Cleanup, Namer
 from packhorse.shared.files.endpoint import Endpoint, Entry, Read
 from packhorse.shared.files.globs import Glob
 from packhorse.shared.files.looks import Blank, look
+from packhorse.shared.files.resuming import BROKE_OFF, WORTH_RESUMING
 from packhorse.shared.files.sink import Copy, Found, Memory, Sighting, Sink, Taken
 from packhorse.shared.files.survey import Survey, survey
 from packhorse.shared.model import Source
@@ -46,6 +47,7 @@ class Pickup:
         self._endpoint, self._source, self._sink = endpoint, source, sink
         self._glob = Glob(source.path)
         self._memory = sink.recall()
+        self._resumable: dict[Found, Copy] = {}
         self.failures: dict[str, FileFailure] = {}
         self._cleanup = Cleanup(endpoint, source, sink, name_for_move, self.failures)
 
@@ -60,6 +62,7 @@ class Pickup:
         for _ in range(SETTLE_LOOKS):
             if pending:
                 pending = self._take_settled(pending)
+        self._sink.discard(list(self._resumable.values()))
         for found in pending:
             self.failures[found.path] = FileFailure(Code.FILE_UNSETTLED, f"{found.path} is still changing.")
 
@@ -76,11 +79,19 @@ class Pickup:
 
     def _resolve_unfinished(self, files: dict[str, Found]) -> list[Copy]:
         """A mailbox that lets a file be read once leaves an interrupted copy as the only one."""
-        elsewhere = [copy for copy in self._memory.unfinished if copy.found.location not in files]
-        looks = look(self._endpoint, [copy.found.location for copy in elsewhere])
-        gone = [copy for copy in elsewhere if looks[copy.found.location] is Blank.ABSENT]
-        gone_keys = {copy.key for copy in gone}
-        self._sink.discard([copy for copy in self._memory.unfinished if copy.key not in gone_keys])
+        by_progress = sorted(self._memory.unfinished, key=lambda copy: copy.size)
+        furthest = {copy.found.location: copy for copy in by_progress}
+        looks = look(self._endpoint, furthest.keys() - files.keys())
+        gone = [furthest[location] for location, answer in looks.items() if answer is Blank.ABSENT]
+        self._resumable = {
+            copy.found: copy
+            for location, copy in furthest.items()
+            if files.get(location) == copy.found
+            and copy.found.entry.mtime is not None
+            and copy.size >= WORTH_RESUMING
+        }
+        kept = {copy.key for copy in [*gone, *self._resumable.values()]}
+        self._sink.discard([copy for copy in by_progress if copy.key not in kept])
         whole = []
         for copy in gone:
             if self._sink.salvage(copy):
@@ -126,10 +137,14 @@ class Pickup:
     def _copy(self, batch: list[Found], on_change: Callable[[Found], None]) -> list[Copy]:
         """The copies that are whole, of files that did not change meanwhile."""
         copies = self._sink.begin(batch)
-        reads = [Read(c.found.location, partial(self._sink.open, c), c.found.entry.size) for c in copies]
+        for copy in copies:
+            copy.base = self._resumable.pop(copy.found, None)
+        reads = [
+            Read(c.found.location, partial(self._sink.open, c), c.found.entry.size, c.offset) for c in copies
+        ]
         self._endpoint.run(reads)
         looks = look(self._endpoint, [read.path for read in reads])
-        whole, spoiled = [], []
+        whole, spoiled = [], [copy.base for copy in copies if copy.base]
         for copy, read in zip(copies, reads, strict=True):
             found, after = copy.found, looks[read.path]
             if isinstance(after, Entry) and after.kind == "file" and after != found.entry:
@@ -137,9 +152,13 @@ class Pickup:
             elif read.error is None and found.entry.size in (None, copy.size):
                 whole.append(copy)
                 continue
+            elif copy.base and copy.size <= copy.base.size and after is not Blank.ABSENT:
+                on_change(found)  # To start over.
             elif after is not Blank.ABSENT:
                 short = f"{found.path} gave {copy.size} bytes, but is listed with {found.entry.size}."
                 self.failures[found.path] = read.error or FileFailure(Code.SIZE_MISMATCH, short)
+                if self.failures[found.path].code in BROKE_OFF and copy.size >= WORTH_RESUMING:
+                    continue
             elif read.error is None or read.error.code is not Code.NOT_FOUND:
                 self._report_vanished(copy)
                 continue

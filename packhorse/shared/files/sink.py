@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import Literal, Protocol
 
 from packhorse.shared.files.endpoint import Entry, Writable
+from packhorse.shared.files.resuming import OVERLAP
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +51,14 @@ class Copy:
     found: Found
     size: int = 0
     sha256: str = ""
+    """With `size`, what has been copied: for an unfinished copy, at its last checkpoint."""
+    base: "Copy | None" = None
+    """The unfinished copy that this one resumes."""
+
+    @property
+    def offset(self) -> int:
+        """Where to read the source from."""
+        return self.base.size - OVERLAP if self.base else 0
 
 
 @dataclass
@@ -80,7 +89,10 @@ class Sink(Protocol):
     def begin(self, files: Sequence[Found]) -> list[Copy]: ...
 
     def open(self, copy: Copy) -> AbstractContextManager[Writable]:
-        """Write the copy. Its `size` and `sha256` are set when the context ends."""
+        """Write the copy. Its `size` and `sha256` are set when the context ends.
+
+        It takes the source's bytes from `copy.offset` on, and raises `FileFailure` if the base doesn't fit.
+        """
 
     def salvage(self, copy: Copy) -> bool:
         """Whether an unfinished copy is whole after all. If so, its `size` and `sha256` are set."""

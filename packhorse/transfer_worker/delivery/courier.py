@@ -3,9 +3,7 @@
 import io
 import posixpath
 from collections.abc import Sequence
-from functools import partial
 from itertools import takewhile
-from typing import BinaryIO
 
 from packhorse.shared.db import claims, notices
 from packhorse.shared.db.pool import DatabaseDown
@@ -17,8 +15,9 @@ from packhorse.shared.model import Connection, Target
 from packhorse.shared.runner import Attempt
 from packhorse.shared.store import Store
 from packhorse.shared.templates import marker_for
-from packhorse.transfer_worker.delivery import placing, queries
+from packhorse.transfer_worker.delivery import placing, queries, resuming
 from packhorse.transfer_worker.delivery.parcel import Parcel
+from packhorse.transfer_worker.delivery.writing import Writing
 
 
 class Courier:
@@ -27,12 +26,20 @@ class Courier:
     ) -> None:
         self._attempt, self._target, self._endpoint, self._store = attempt, target, endpoint, store
         self.connection = connection
-        self.uncommitted: list[Write] = []
+        self.uncommitted: dict[Parcel, Write] = {}
         """The writes for which step (b) has surely not been committed."""
         self._folders: dict[str, FileFailure | None] = {"": None}
 
     def send(self, batch: Sequence[Parcel]) -> None:
-        self._remove_partials(batch)
+        for parcel in batch:
+            if (
+                parcel.phase == "writing"
+                and parcel.status == "waiting"
+                and parcel.written
+                and self._holds(parcel)
+            ):
+                resuming.adopt(self._endpoint, self._store, parcel, self._save)
+        self._remove_partials([parcel for parcel in batch if not parcel.offset])
         staged = [parcel for parcel in batch if parcel.phase == "staged"]
         self._withdraw([parcel for parcel in staged if parcel.withdraw], skip=True)
         if not self.connection.temp_names:
@@ -44,7 +51,7 @@ class Courier:
             self._place([parcel for parcel in group if parcel.is_committed and not parcel.failure], batch)
             if self._target.ordered and group[0].failure:
                 break
-        self._remove_partials(batch)
+        self._remove_partials([parcel for parcel in batch if not parcel.will_resume])
         self._finish(batch)
 
     def _going(self, batch: Sequence[Parcel]) -> list[Parcel]:
@@ -53,10 +60,13 @@ class Courier:
             return list(takewhile(lambda parcel: not parcel.failure, batch))
         return [parcel for parcel in batch if not parcel.failure]
 
+    def _holds(self, parcel: Parcel) -> bool:
+        return parcel.connection_id == self.connection.id
+
     def _remove_partials(self, batch: Sequence[Parcel]) -> None:
         partials = [parcel for parcel in batch if parcel.phase == "writing"]
-        removals = {p: Remove(p.temp_path) for p in partials if p.connection_id == self.connection.id}
-        self._endpoint.run(list(removals.values()))
+        removals = {p: Remove(p.temp_path) for p in partials if self._holds(p)}
+        self._endpoint.run([*removals.values(), *(Remove(p.former_path) for p in removals if p.former_path)])
         for parcel in partials:
             error = removals[parcel].error if parcel in removals else None
             # Part of a file under its final name stays on record, to be overwritten and not taken for theirs.
@@ -111,36 +121,41 @@ class Courier:
 
     def _write(self, going: Sequence[Parcel]) -> None:
         """Steps (a) and (b). Without temporary names, the final name is written, and step (c) falls away."""
-        torn = [parcel for parcel in going if parcel.phase == "writing"]
+        torn = [parcel for parcel in going if parcel.phase == "writing" and parcel.is_direct]
         fresh = [parcel for parcel in going if parcel.is_fresh]
         for parcel in fresh:
-            parcel.phase, parcel.connection_id = "writing", self.connection.id
-            parcel.temp_path = (
-                own_name(self._temp_folder(parcel), "part") if self.connection.temp_names else parcel.path
-            )
+            if not parcel.offset:
+                parcel.phase, parcel.connection_id, parcel.temp_path = (
+                    "writing",
+                    self.connection.id,
+                    self._temp_path(parcel),
+                )
         self._save(fresh)
-        writes = {}
-        for parcel in (parcel for parcel in going if parcel.phase == "writing"):
-            overwrite = parcel in torn or (parcel.is_direct and self._target.if_exists == "overwrite")
-            writes[parcel] = Write(parcel.temp_path, partial(self._open, parcel), parcel.size, overwrite)
-        self.uncommitted = list(writes.values())
-        self._endpoint.run(self.uncommitted)
-        for parcel, write in writes.items():
+        writing = Writing(self._attempt, self._store, self._save)
+        for parcel in going:
+            if parcel.phase == "writing" and parcel.status == "waiting":
+                writing.add(
+                    parcel, parcel in torn or (parcel.is_direct and self._target.if_exists == "overwrite")
+                )
+        self.uncommitted = writing.writes
+        writing.run(self._endpoint)
+        for parcel, write in writing.writes.items():
             parcel.failure, parcel.size_verified = write.error, write.size_verified
-            if write.error and not write.opened and parcel not in torn:
-                parcel.reset()
-        complete = self._going(list(writes))
+            if write.error and parcel.is_direct and not write.opened and parcel not in torn:
+                parcel.reset()  # Whatever has that name is not ours to remove.
+        complete = self._going(list(writing.writes))
         for parcel in complete:
             parcel.phase, parcel.evidence = ("placed", "confirmed") if parcel.is_direct else ("staged", None)
+            parcel.offset = 0
         try:
             self._save(complete)
         except DatabaseDown:
-            self.uncommitted = []
+            self.uncommitted = {}
             raise
-        self.uncommitted = []
+        self.uncommitted = {}
 
-    def _open(self, parcel: Parcel) -> BinaryIO:
-        return _Metered(self._store.open(parcel.store_key), self._attempt)
+    def _temp_path(self, parcel: Parcel) -> str:
+        return own_name(self._temp_folder(parcel), "part") if self.connection.temp_names else parcel.path
 
     def _place(self, parcels: Sequence[Parcel], batch: Sequence[Parcel]) -> None:
         """Step (c), and the ready marker."""
@@ -199,14 +214,3 @@ class Courier:
         if parcels:
             with self._attempt.transaction() as tx:
                 queries.save(tx, self._attempt.run_id, parcels)
-
-
-class _Metered(io.BufferedReader):
-    def __init__(self, file: BinaryIO, attempt: Attempt) -> None:
-        super().__init__(file)  # type: ignore[arg-type]
-        self._attempt = attempt
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        data = super().read(size)
-        self._attempt.bytes_in_flight += len(data)
-        return data

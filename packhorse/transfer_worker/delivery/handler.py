@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 from packhorse.shared.db.claims import LeaseLost
 from packhorse.shared.errors import Code, Failure, FileFailure, report_failures
-from packhorse.shared.files.endpoint import Remove
+from packhorse.shared.files.endpoint import Remove, Write
 from packhorse.shared.files.pickup import BATCH_BYTES, BATCH_FILES
 from packhorse.shared.model import Target, parse
 from packhorse.shared.runner import Attempt
@@ -23,12 +23,8 @@ def deliver(attempt: Attempt, site: Site) -> None:
     delivery = _Delivery(attempt, site)
     try:
         delivery.run()
-    except LeaseLost:
-        delivery.tidy_up(lease_held=False)
-        raise
-    except Failure as failure:
-        if failure.code in (Code.CANCELLED, Code.INTERRUPTED):
-            delivery.tidy_up(lease_held=failure.code is Code.CANCELLED)
+    except (LeaseLost, Failure) as reason:
+        delivery.tidy_up(reason)
         raise
     with attempt.reading() as tx:
         attempt.result = queries.tally(tx, attempt.run_id)
@@ -55,24 +51,31 @@ class _Delivery:
                 if self.failures and self._target.ordered:
                     return
 
-    def tidy_up(self, lease_held: bool) -> None:
+    def tidy_up(self, reason: LeaseLost | Failure) -> None:
         """Remove what a stopped attempt had half written, since no later attempt may come or know of it."""
+        code = reason.code if isinstance(reason, Failure) else None
         deadline = time.monotonic() + _TIDY_SECONDS
 
         def hurry() -> None:
             if time.monotonic() > deadline:
                 raise Failure(Code.TIMEOUT, "Out of time.")
 
+        def is_litter(parcel: Parcel, write: Write) -> bool:
+            if code is Code.CANCELLED:
+                return write.opened or not parcel.is_direct
+            # The lease may be gone, and a final name may then hold another attempt's file.
+            return not parcel.is_direct and (
+                code is None or (code is Code.INTERRUPTED and not parcel.written)
+            )
+
         for courier in self._couriers.values():
-            # Without the lease, a final name may by now hold another attempt's file.
-            ours = [
-                write
-                for write in courier.uncommitted
-                if courier.connection.temp_names or (lease_held and write.opened)
-            ]
-            if ours:
+            if litter := [
+                Remove(write.path)
+                for parcel, write in courier.uncommitted.items()
+                if is_litter(parcel, write)
+            ]:
                 with suppress(Failure), self._site.connect(courier.connection, hurry) as endpoint:
-                    endpoint.run([Remove(write.path) for write in ours])
+                    endpoint.run(litter)
 
     def _batches(self) -> Iterator[tuple[int, list[Parcel]]]:
         """In order of arrival; each for one connection, and with no name twice."""

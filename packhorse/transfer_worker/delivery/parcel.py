@@ -7,6 +7,7 @@ from typing import Literal
 
 from packhorse.shared.errors import FileFailure
 from packhorse.shared.files.paths import OWN_PREFIX
+from packhorse.shared.files.resuming import BROKE_OFF
 from packhorse.shared.model import Json
 
 
@@ -24,12 +25,17 @@ class Parcel:
     phase: Literal["writing", "staged", "placed"] | None
     connection_id: int | None
     temp_path: str
+    written: int
+    resumed_at: int
+    former_path: str
     path: str
     before: Json | None
     withdraw: bool
     evidence: Literal["confirmed", "found", "inferred"] | None
     size_verified: bool | None
     failure: FileFailure | None = None
+    offset: int = 0
+    """Where this attempt resumes the part at `temp_path`."""
 
     def __post_init__(self) -> None:
         self.inherited = self.is_committed
@@ -43,13 +49,19 @@ class Parcel:
     @property
     def is_fresh(self) -> bool:
         """Still to be written."""
-        return self.status == "waiting" and self.phase is None and self.failure is None
+        return self.status == "waiting" and (self.phase is None or self.offset > 0) and self.failure is None
 
     @property
     def is_direct(self) -> bool:
         """Written under its final name."""
         return not posixpath.basename(self.temp_path).startswith(OWN_PREFIX)
 
+    @property
+    def will_resume(self) -> bool:
+        broke_off = self.failure is not None and self.failure.code in BROKE_OFF
+        return broke_off and self.status == "waiting" and self.written > 0
+
     def reset(self) -> None:
         """Nothing of ours is at the partner any more."""
-        self.phase, self.temp_path = None, ""
+        self.phase, self.temp_path, self.former_path = None, "", ""
+        self.written = self.resumed_at = self.offset = 0

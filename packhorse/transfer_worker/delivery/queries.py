@@ -12,7 +12,8 @@ from packhorse.transfer_worker.delivery.parcel import Parcel
 # Skipped rows that still have a phase are here for the temporary file that they left.
 _NEXT = """
     SELECT d.id, d.file_id, f.path AS below, f.size, f.store_key, f.arrived_at, d.status, d.phase,
-           d.connection_id, d.temp_path, d.path, d.before, d.withdraw, d.evidence, d.size_verified
+           d.connection_id, d.temp_path, d.written, d.resumed_at, d.former_path, d.path, d.before,
+           d.withdraw, d.evidence, d.size_verified
     FROM deliveries d JOIN files f ON f.id = d.file_id
     WHERE d.step_id = %s AND d.id > %s AND (d.status = 'waiting' OR d.phase IS NOT NULL)
     ORDER BY d.id LIMIT %s"""
@@ -23,12 +24,14 @@ _SAVE = """
     SET status = CASE WHEN d.status = 'waiting' OR new.status = 'delivered' THEN new.status ELSE d.status END,
         phase = CASE WHEN d.status = 'skipped' AND new.phase = 'staged' THEN 'writing' ELSE new.phase END,
         connection_id = new.connection_id, temp_path = decode(new.temp_path, 'hex'),
+        written = new.written, resumed_at = new.resumed_at, former_path = decode(new.former_path, 'hex'),
         path = decode(new.path, 'hex'), before = new.before, evidence = new.evidence,
         size_verified = new.size_verified, error = new.error,
         run_id = CASE WHEN d.status = 'waiting' THEN %s ELSE d.run_id END,
         finished_at = coalesce(d.finished_at, CASE WHEN new.status <> 'waiting' THEN now() END)
     FROM jsonb_to_recordset(%s) AS new (
         id bigint, status text, phase text, connection_id bigint, temp_path text, path text, before jsonb,
+        written bigint, resumed_at bigint, former_path text,
         evidence text, size_verified boolean, error jsonb)
     WHERE d.id = new.id RETURNING d.id, d.status, d.phase"""
 
@@ -42,7 +45,9 @@ _TALLY = """
 def next_parcels(tx: Tx, step_id: int, after_id: int, limit: int) -> list[Parcel]:
     rows = tx.execute(_NEXT, [step_id, after_id, limit]).fetchall()
     for row in rows:
-        row.update({key: from_bytes(row[key] or b"") for key in ("below", "temp_path", "path")})
+        row.update(
+            {key: from_bytes(row[key] or b"") for key in ("below", "temp_path", "former_path", "path")}
+        )
     return [Parcel(**row) for row in rows]
 
 
@@ -68,6 +73,9 @@ def _as_record(parcel: Parcel) -> Json:
         "phase": parcel.phase,
         "connection_id": parcel.connection_id,
         "temp_path": to_bytes(parcel.temp_path).hex() or None,
+        "written": parcel.written,
+        "resumed_at": parcel.resumed_at,
+        "former_path": to_bytes(parcel.former_path).hex() or None,
         "path": to_bytes(parcel.path).hex() or None,
         "before": parcel.before,
         "evidence": parcel.evidence,

@@ -164,6 +164,8 @@ CREATE TABLE loose_keys (
     key text PRIMARY KEY,
     remove_after timestamptz NOT NULL,
     step_id bigint REFERENCES steps,  -- while it is a pickup's unfinished copy, what it is a copy of
+    checked_size bigint NOT NULL DEFAULT 0,  -- how much had been copied at the last checkpoint
+    checked_sha256 text NOT NULL DEFAULT '',
     reported_by uuid,  -- the attempt that found its source gone
     location bytea,
     path bytea,
@@ -222,6 +224,9 @@ CREATE TABLE deliveries (
     phase text CHECK (phase IN ('writing', 'staged', 'placed')),
     connection_id bigint REFERENCES connections ON DELETE SET NULL,
     temp_path bytea CHECK (temp_path IS NOT NULL OR phase IS NULL),
+    written bigint NOT NULL DEFAULT 0,  -- while writing, temp_path has no hole below this
+    resumed_at bigint NOT NULL DEFAULT 0,
+    former_path bytea,  -- where the part lies until a resuming attempt has renamed it to temp_path
     path bytea,
     before jsonb,  -- what was at path before, to tell our file from it
     withdraw boolean NOT NULL DEFAULT false,  -- skipped by a user when it may already have been renamed

@@ -39,10 +39,10 @@ def download(session: Session, op: Read, opened: set[int]) -> Steps[None]:
 
 
 def _copy(session: Session, op: Read, handle: wire.Handle, sink: Writable) -> Steps[None]:
-    expected = op.expected_size or 0
+    expected = max(op.expected_size or 0, op.offset)
     pieces: deque[_Piece] = deque()
     asked: deque[tuple[_Piece, Ticket]] = deque()
-    requested = delivered = 0
+    requested = delivered = op.offset
 
     def ask(piece: _Piece) -> None:
         have = len(piece.data)

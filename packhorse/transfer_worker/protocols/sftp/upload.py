@@ -6,30 +6,34 @@ from typing import BinaryIO
 from packhorse.shared.errors import Code, FileFailure
 from packhorse.shared.files.adapting import pieces, verify_size
 from packhorse.shared.files.endpoint import Entry, Write
+from packhorse.shared.files.resuming import WORTH_RESUMING
 from packhorse.transfer_worker.protocols.sftp import wire
 from packhorse.transfer_worker.protocols.sftp.names import Lookout
 from packhorse.transfer_worker.protocols.sftp.pipeline import Steps, Ticket
-from packhorse.transfer_worker.protocols.sftp.session import Session, code_of, expect_ok, refusal
+from packhorse.transfer_worker.protocols.sftp.session import Session, code_of, expect, expect_ok, refusal
 
 _REPLACE = wire.Access.WRITE | wire.Access.CREATE | wire.Access.TRUNCATE
+
+Unconfirmed = deque[tuple[Ticket, int]]
+"""The writes in flight, each with the offset of its end."""
 
 
 def upload(session: Session, op: Write, lookout: Lookout) -> Steps[None]:
     with op.open() as source:
         handle = yield from _create(session, op, lookout)
-        op.opened = True
+        op.opened, op.gapless = True, op.offset
         yield from _fill(session, op, handle, source)
 
 
 def _fill(session: Session, op: Write, handle: wire.Handle, source: BinaryIO) -> Steps[None]:
-    writes: deque[Ticket] = deque()
-    offset = 0
+    writes: Unconfirmed = deque()
+    offset = op.offset
     try:
         for piece in pieces(op, source, session.piece_size):
             yield from _check(op, writes, leave=session.pipeline.window // session.piece_size)
-            writes.append(session.send(wire.write(handle, offset, piece)))
+            writes.append((session.send(wire.write(handle, offset, piece)), offset + len(piece)))
             offset += len(piece)
-        if not session.is_openssh:
+        if not session.is_openssh or op.size >= WORTH_RESUMING:  # So that `gapless` keeps up.
             yield from _check(op, writes)
     except FileFailure:
         yield session.close(handle)
@@ -45,6 +49,9 @@ def _fill(session: Session, op: Write, handle: wire.Handle, source: BinaryIO) ->
 
 
 def _create(session: Session, op: Write, lookout: Lookout) -> Steps[wire.Handle]:
+    if op.offset:
+        request = wire.open_file(session.locate(op.path), wire.Access.WRITE)
+        return expect(wire.Handle, (yield session.send(request)), f"write {op.path}")
     taken = FileFailure(Code.NAME_TAKEN, f"Could not write {op.path}: that name exists.")
     exclusive = not op.overwrite
     # Servers in front of an object store tend to ignore or reject the exclusive flag.
@@ -63,6 +70,8 @@ def _create(session: Session, op: Write, lookout: Lookout) -> Steps[wire.Handle]
     raise refusal(reply, f"write {op.path}")
 
 
-def _check(op: Write, writes: deque[Ticket], leave: int = 0) -> Steps[None]:
-    while len(writes) > leave:
-        expect_ok((yield writes.popleft()), f"write {op.path}")
+def _check(op: Write, writes: Unconfirmed, leave: int = 0) -> Steps[None]:
+    while writes and (len(writes) > leave or writes[0][0].reply is not None):
+        ticket, end = writes.popleft()
+        expect_ok((yield ticket), f"write {op.path}")
+        op.gapless = end

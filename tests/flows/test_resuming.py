@@ -1,0 +1,97 @@
+import hashlib
+import os
+import random
+
+import pytest
+
+from tests.support.far import far_place
+
+SIZE = 40 << 20
+CONTENT = random.Random(1).randbytes(SIZE)
+SHA256 = hashlib.sha256(CONTENT).hexdigest()
+PATIENT = {"delay": "1h"}
+
+
+@pytest.fixture(params=["sftp", "ftp"])
+def far(request, stack, api, exits, tmp_path):
+    return exits.enter_context(far_place(stack, api, request.param, tmp_path / "far"))
+
+
+def break_off(api, far, job, **target):
+    far.relay.cut_after(int(SIZE * 0.8))
+    run = api.reach(api.trigger(job, **target), lambda run: run["status"] not in ("queued", "running"))
+    assert run["status"] == "retrying"
+
+
+def share_moved_again(api, far, job, **target):
+    before = far.relay.counts()
+    assert api.run(job, **target)["status"] == "succeeded"
+    after = far.relay.counts()
+    return (after["up"] + after["down"] - before["up"] - before["down"]) / SIZE
+
+
+def flip_byte(path, position):
+    times = path.stat()
+    with path.open("r+b") as file:
+        byte = os.pread(file.fileno(), 1, position)
+        os.pwrite(file.fileno(), bytes([byte[0] ^ 1]), position)
+    os.utime(path, ns=(times.st_atime_ns, times.st_mtime_ns))
+
+
+def partial_copy(stack, job):
+    [row] = stack.sql(
+        "SELECT * FROM loose_keys k JOIN steps s ON s.id = k.step_id WHERE job_id = %s", job["id"]
+    )
+    return next(stack.store.glob(f"*/{row['key']}")), row["checked_size"]
+
+
+@pytest.mark.parametrize(
+    "meanwhile", ["nothing", "source rewritten", "source rewritten unseen", "part damaged"]
+)
+def test_pickup_resumes_only_what_it_can_trust(stack, api, far, meanwhile):
+    source = far.put("out/big.bin", CONTENT)
+    job = api.job(far.source(), retry=PATIENT)
+    break_off(api, far, job)
+    part, size = partial_copy(stack, job)
+    if meanwhile == "source rewritten":
+        far.put("out/big.bin", b"x" + CONTENT[1:], age=10)
+    elif meanwhile == "source rewritten unseen":
+        flip_byte(source, size - 10)
+    elif meanwhile == "part damaged":
+        flip_byte(part, 12345)
+
+    share = share_moved_again(api, far, job)
+
+    assert share < 0.5 if meanwhile == "nothing" else share > 1
+    assert [file["sha256"] for file in api.files(job)] == [hashlib.sha256(source.read_bytes()).hexdigest()]
+    assert not part.exists()
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "part zeroed", "part removed"])
+def test_delivery_resumes_only_what_it_can_trust(api, far, meanwhile):
+    job = api.job(targets=[far.target(schedule={"type": "manual"})], retry=PATIENT)
+    api.upload(job, "big.bin", CONTENT)
+    break_off(api, far, job, target="bank")
+    [part] = (far.root / "in").iterdir()
+    if meanwhile == "part zeroed":
+        part.write_bytes(bytes(part.stat().st_size))
+    elif meanwhile == "part removed":
+        part.unlink()
+
+    share = share_moved_again(api, far, job, target="bank")
+
+    assert share < 0.6 if meanwhile == "nothing" else share > 1
+    assert {name: hashlib.sha256(content).hexdigest() for name, content in far.contents().items()} == {
+        "in/big.bin": SHA256
+    }
+
+
+def test_skip_removes_the_part(api, far):
+    job = api.job(targets=[far.target(schedule={"type": "manual"})], retry=PATIENT)
+    file = api.upload(job, "big.bin", CONTENT)
+    break_off(api, far, job, target="bank")
+
+    api.post(f"/files/{file['id']}/skip", {"target": "bank"}, 200)
+    api.run(job, target="bank")
+
+    assert far.contents() == {}
