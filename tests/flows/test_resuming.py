@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.support import sftp_stub
 from tests.support.far import far_place
 
 SIZE = 40 << 20
@@ -95,3 +96,22 @@ def test_skip_removes_the_part(api, far):
     api.run(job, target="bank")
 
     assert far.contents() == {}
+
+
+def test_delivery_starts_over_on_a_server_that_empties_a_reopened_file(api, new_place):
+    class Emptying(sftp_stub.Files):
+        def open(self, path, flags):
+            return super().open(path, flags | sftp_stub.CREATE if flags & sftp_stub.WRITE else flags)
+
+        def write(self, handle, offset, content):
+            if offset > SIZE // 2 and self.stub.requests.count("init") == 1:
+                raise EOFError(self.channel.close())
+            return super().write(handle, offset, content)
+
+    bank = new_place("stub", Emptying)
+    job = api.job(targets=[bank.target()])
+
+    api.upload(job, "big.bin", CONTENT)
+
+    assert len(api.last(job, "delivery")["attempts"]) == 2
+    assert hashlib.sha256(bank.contents()["in/big.bin"]).hexdigest() == SHA256

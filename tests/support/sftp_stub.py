@@ -18,6 +18,7 @@ from paramiko.sftp import CMD_NAMES, int64
 
 PASSWORD = "correct horse"
 OK, END, NO_SUCH_FILE, DENIED, FAILURE, UNSUPPORTED = 0, 1, 2, 3, 4, 8
+WRITE, CREATE = 2, 8
 
 logging.getLogger(__name__).setLevel(logging.CRITICAL)
 
@@ -106,7 +107,8 @@ class Files:
         return 102, fields(handle)
 
     def open(self, path, flags):
-        return self.hold(self.path(path).open("wb" if flags & 2 else "rb", buffering=0))
+        mode = "wb" if flags & CREATE else "r+b" if flags & WRITE else "rb"
+        return self.hold(self.path(path).open(mode, buffering=0))
 
     def read(self, handle, offset, length):
         content = os.pread(self.handles[handle].fileno(), length, offset)

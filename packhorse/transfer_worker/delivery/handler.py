@@ -16,7 +16,7 @@ from packhorse.transfer_worker.delivery.parcel import Parcel
 from packhorse.transfer_worker.naming import path_for
 from packhorse.transfer_worker.site import Site
 
-_TIDY_SECONDS = 2
+_TIDY_SECONDS = 10
 
 
 def deliver(attempt: Attempt, site: Site) -> None:

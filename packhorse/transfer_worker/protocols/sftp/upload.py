@@ -50,8 +50,7 @@ def _fill(session: Session, op: Write, handle: wire.Handle, source: BinaryIO) ->
 
 def _create(session: Session, op: Write, lookout: Lookout) -> Steps[wire.Handle]:
     if op.offset:
-        request = wire.open_file(session.locate(op.path), wire.Access.WRITE)
-        return expect(wire.Handle, (yield session.send(request)), f"write {op.path}")
+        return (yield from _reopen(session, op))
     taken = FileFailure(Code.NAME_TAKEN, f"Could not write {op.path}: that name exists.")
     exclusive = not op.overwrite
     # Servers in front of an object store tend to ignore or reject the exclusive flag.
@@ -68,6 +67,21 @@ def _create(session: Session, op: Write, lookout: Lookout) -> Steps[wire.Handle]
     if exclusive and code_of(reply) is Code.REFUSED and (yield from lookout.exists(op.path)):
         raise taken
     raise refusal(reply, f"write {op.path}")
+
+
+def _reopen(session: Session, op: Write) -> Steps[wire.Handle]:
+    """Some servers empty a file that is opened for writing. It would end at the right size, full of zeros."""
+    request = wire.open_file(session.locate(op.path), wire.Access.WRITE)
+    handle = expect(wire.Handle, (yield session.send(request)), f"write {op.path}")
+    told = (
+        yield session.send(wire.on_handle(wire.Kind.FSTAT, handle))
+        if session.is_openssh
+        else session.ask(wire.Kind.STAT, op.path)
+    )
+    if not isinstance(told, Entry) or (told.size or 0) < op.offset:
+        yield session.close(handle)
+        raise FileFailure(Code.UNSUPPORTED, f"Could not resume {op.path}: the server did not keep its start.")
+    return handle
 
 
 def _check(op: Write, writes: Unconfirmed, leave: int = 0) -> Steps[None]:
