@@ -23,7 +23,8 @@ _LOCK_OLD_FILES = f"""
 # Asked again under the lock, because a resend may have committed since the first statement began.
 _EXPIRE = f"""
     WITH expired AS (
-        UPDATE files f SET expired_at = now() WHERE id = ANY(%s) AND {_UNNEEDED} RETURNING store_key)
+        UPDATE files f SET expired_at = now() WHERE id = ANY(%s) AND {_UNNEEDED} RETURNING id, store_key),
+    rejected AS (DELETE FROM rejects USING loads l, expired WHERE l.id = load_id AND l.file_id = expired.id)
     INSERT INTO loose_keys (key, remove_after) SELECT store_key, '-infinity' FROM expired"""
 _CONDEMN_KEYS = f"""
     UPDATE loose_keys SET remove_after = '-infinity', step_id = NULL WHERE key IN (

@@ -72,9 +72,27 @@ class Target:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Format:
+    """What a file leaves open. None means that the file must show it."""
+
+    type: Literal["csv", "xlsx", "jsonl"] | None = None
+    delimiter: str | None = None
+    encoding: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    sheet: str | None = None
+    header_row: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Import:
     table: str
-    mode: Literal["append"]
+    mode: Literal["append", "upsert", "replace", "replace_batch"]
+    key: tuple[str, ...]
+    columns: dict[str, str]
+    optional_columns: tuple[str, ...]
+    format: Format
+    max_rejects: int
 
 
 @dataclass(frozen=True, kw_only=True)

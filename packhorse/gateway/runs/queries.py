@@ -6,7 +6,9 @@ from packhorse.shared.db.pool import Row, Tx
 from packhorse.shared.model import Json
 
 _VISIBLE = """
-    SELECT r.*, r.bytes + r.bytes_in_flight AS bytes_so_far, j.name AS job, s.name AS target
+    SELECT r.id, r.job_id, replace(r.kind, 'trial', 'check') AS kind, r.trigger, r.parent_id, r.status,
+           r.due_at, r.started_at, r.finished_at, r.next_attempt_at, r.files, r.result, r.error,
+           r.bytes + r.bytes_in_flight AS bytes_so_far, j.name AS job, s.name AS target
     FROM runs r LEFT JOIN jobs j ON j.id = r.job_id LEFT JOIN steps s ON s.id = r.step_id
     WHERE r.kind <> 'notice' AND (%(admin)s OR coalesce(j.owner_id, r.user_id) = %(caller)s)"""
 _ATTEMPTS = """

@@ -18,7 +18,9 @@ QUEUE_OF_KIND = {
     "pickup": "transfer",
     "delivery": "transfer",
     "check": "transfer",
+    "query": "transfer",
     "import": "import",
+    "trial": "import",
     "notice": "notify",
 }
 

@@ -50,7 +50,7 @@ def _verdict(
         return "cancelled", None
     if failure.code is Code.INTERRUPTED:
         return "retrying", run["now"]
-    if not failure.code.retry or run["kind"] == "check":
+    if not failure.code.retry or run["kind"] in ("check", "trial"):
         return "failed", None
     policy = (
         parse(Retry, job["spec"]["retry"] | (step["spec"].get("retry") or {})) if step else retry.NOTICE_RETRY
@@ -79,10 +79,14 @@ def _follow_on(tx: Tx, job: Row, step: Row, run: Row) -> None:
 def _wake_targets_and_import(tx: Tx, pickup: Row) -> None:
     """Once for the attempt, not for each batch, so that one pickup makes one delivery and one mail."""
     triggered = pickup["trigger"] in ("manual", "failure") and pickup["status"] in ("succeeded", "failed")
-    if not (pickup["has_arrivals"] or triggered):
+    # An import that takes a pickup's files together waits for the whole run's end.
+    batch_is_closed = pickup["files"] and pickup["status"] != "retrying"
+    if not (pickup["has_arrivals"] or triggered or batch_is_closed):
         return
     for step in ledger.awaited_steps(tx, pickup["job_id"]):
-        if step["schedule"]["type"] != "on_arrival":
+        if step["schedule"]["type"] != "on_arrival" or not (
+            pickup["has_arrivals"] or triggered or step["kind"] == "import"
+        ):
             continue
         if triggered:
             runs.trigger(tx, step, "arrival", pickup["id"], pickup["forced"])

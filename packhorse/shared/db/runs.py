@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from packhorse.shared.db.pool import Row, Tx, one
+from packhorse.shared.model import Json
 
 # Spelled as the two partial indexes are, so that they serve it.
 IS_OPEN = "(status = 'queued' OR status IN ('running', 'retrying'))"
@@ -66,6 +67,12 @@ def queue_check(
     insert = """INSERT INTO runs (kind, trigger, user_id, connection_id, job_id, forced)
                 VALUES ('check', 'manual', %s, %s, %s, %s) RETURNING id"""
     return int(one(tx.execute(insert, [user_id, connection_id, job_id, forced]))["id"])
+
+
+def queue_trial(tx: Tx, user_id: int, connection_id: int, params: Json) -> int:
+    insert = """INSERT INTO runs (kind, trigger, user_id, connection_id, params)
+                VALUES ('trial', 'manual', %s, %s, %s) RETURNING id"""
+    return int(one(tx.execute(insert, [user_id, connection_id, params]))["id"])
 
 
 def cancel(tx: Tx, run_ids: Sequence[int]) -> None:

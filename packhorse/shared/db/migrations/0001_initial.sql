@@ -71,7 +71,7 @@ CREATE TABLE job_webhooks (
 CREATE TABLE steps (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     job_id bigint NOT NULL REFERENCES jobs,
-    kind text NOT NULL CHECK (kind IN ('pickup', 'delivery', 'import')),
+    kind text NOT NULL CHECK (kind IN ('pickup', 'query', 'delivery', 'import')),
     name text CHECK ((name IS NOT NULL) = (kind = 'delivery')),
     position integer NOT NULL DEFAULT 0,
     connection_id bigint REFERENCES connections,  -- an import step's is its import's
@@ -88,9 +88,10 @@ CREATE TABLE steps (
 CREATE UNIQUE INDEX ON steps (job_id, kind, coalesce(name, '')) WHERE removed_at IS NULL;
 CREATE INDEX ON steps (next_run_at) WHERE next_run_at IS NOT NULL;
 
+-- A trial is an import's preview. Users see it as a check; it differs in going to the import queue.
 CREATE TABLE runs (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    kind text NOT NULL CHECK (kind IN ('pickup', 'delivery', 'import', 'check', 'notice')),
+    kind text NOT NULL CHECK (kind IN ('pickup', 'delivery', 'import', 'query', 'check', 'trial', 'notice')),
     job_id bigint REFERENCES jobs,
     step_id bigint REFERENCES steps,  -- checks and notices have none
     user_id bigint REFERENCES users ON DELETE SET NULL,  -- who asked for a check
@@ -259,6 +260,15 @@ CREATE UNIQUE INDEX ON loads (file_id) WHERE status = 'waiting';
 CREATE INDEX ON loads (step_id, id) WHERE status = 'waiting';
 CREATE INDEX ON loads (file_id, id);
 CREATE INDEX ON loads (run_id) WHERE run_id IS NOT NULL;
+
+CREATE TABLE rejects (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    load_id bigint NOT NULL REFERENCES loads,
+    line bigint NOT NULL,
+    reason text NOT NULL,
+    text text NOT NULL
+);
+CREATE INDEX ON rejects (load_id, id);
 
 -- The scheduler polls; these only spare it the wait.
 CREATE FUNCTION wake_scheduler() RETURNS trigger LANGUAGE plpgsql AS $$
