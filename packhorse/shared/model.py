@@ -62,6 +62,11 @@ class Source:
         names_one_file = not ({"*", "?"} & set(self.path) or self.path.endswith("/"))
         return names_one_file and self.after_pickup == "keep"
 
+    @property
+    def takes_only_changes(self) -> bool:
+        """Whether a pickup leaves out files that are at the source, because an earlier one took them."""
+        return self.take == "new" and self.after_pickup == "keep"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Target:
