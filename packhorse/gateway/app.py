@@ -1,6 +1,10 @@
 """Puts the application together."""
 
+from typing import Any
+
+import simplejson
 from flask import Flask, Response
+from flask.json.provider import DefaultJSONProvider
 
 from packhorse.gateway import health
 from packhorse.gateway.api import access, problems
@@ -8,6 +12,7 @@ from packhorse.gateway.api.context import Services
 from packhorse.gateway.api.openapi import PREFIX, create_api
 from packhorse.gateway.api.parsing import LARGEST_JSON
 from packhorse.gateway.connections import routes as connections
+from packhorse.gateway.counters import routes as counters
 from packhorse.gateway.files import routes as files
 from packhorse.gateway.imports import routes as imports
 from packhorse.gateway.jobs import routes as jobs
@@ -15,16 +20,23 @@ from packhorse.gateway.runs import routes as runs
 from packhorse.gateway.users import routes as users
 
 
+class _ExactJson(DefaultJSONProvider):
+    """Writes a Decimal as a number with all its digits, which the standard library can't."""
+
+    def dumps(self, obj: Any, **options: Any) -> str:
+        return simplejson.dumps(obj, default=self.default, use_decimal=True, **options)
+
+
 def create_app(services: Services) -> Flask:
     services.open()
     app = Flask("packhorse", static_folder=None)
     app.extensions["packhorse"] = services
     app.config["MAX_CONTENT_LENGTH"] = LARGEST_JSON + 1
-    app.json.sort_keys = False  # type: ignore[attr-defined]
+    app.json = _ExactJson(app)
     app.url_map.merge_slashes = False
 
     api = create_api(app)
-    for resource in (users, connections, imports, jobs, runs, files):
+    for resource in (users, connections, imports, counters, jobs, runs, files):
         api.register_blueprint(resource.blueprint, url_prefix=PREFIX)
     api.register_blueprint(runs.flow_blueprint)
     api.register_blueprint(health.blueprint)

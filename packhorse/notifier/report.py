@@ -56,7 +56,8 @@ def gather(tx: Tx, job: Row, notice: Row, url: str) -> Report:
         "failed": run["status"] == "failed",
         "only": params.get("file_ids"),
     }
-    files = tx.execute(f"{_FILES_OF_KIND[run['kind']]} LIMIT {MOST_LISTED + 1}", values).fetchall()
+    listing = _FILES_OF_KIND.get(run["kind"])
+    files = tx.execute(f"{listing} LIMIT {MOST_LISTED + 1}", values).fetchall() if listing else []
     return Report(
         id=params["id"],
         event=params["event"],

@@ -35,6 +35,11 @@ _DROP_RUNS = f"""
         SELECT id FROM runs r WHERE finished_at < now() - %s
           AND NOT EXISTS (SELECT FROM runs WHERE parent_id = r.id AND finished_at IS NULL)
         LIMIT {_BATCH} FOR UPDATE SKIP LOCKED)"""
+_DROP_COUNTER_HISTORY = f"""
+    DELETE FROM counter_history WHERE id IN (
+        SELECT id FROM counter_history h WHERE at < now() - %s
+          AND EXISTS (SELECT FROM counter_history WHERE counter_id = h.counter_id AND id > h.id)
+        LIMIT {_BATCH} FOR UPDATE SKIP LOCKED)"""
 _DROP_SIGHTINGS = "DELETE FROM sightings WHERE missing_since < now() - %s"
 
 
@@ -43,8 +48,9 @@ def expire(database: Database, store: Store, keep_for: timedelta) -> None:
         pass
     while _remove_loose_copies(database, store) == _BATCH:
         pass
-    while _execute(database, _DROP_RUNS, keep_for) == _BATCH:
-        pass
+    for statement in (_DROP_RUNS, _DROP_COUNTER_HISTORY):
+        while _execute(database, statement, keep_for) == _BATCH:
+            pass
     _execute(database, _DROP_SIGHTINGS, keep_for)
 
 

@@ -1,5 +1,6 @@
 """What can go wrong in a run, classed by what to do about it."""
 
+import re
 from collections.abc import Collection
 from enum import StrEnum
 from itertools import islice
@@ -50,6 +51,9 @@ class Code(StrEnum):
 
     BAD_DATA = "bad_data", False, "Correct the import and reimport the file, or ask for a corrected file."
     DATABASE_ERROR = "database_error", True, "Check the database that the connection names."
+    BAD_QUERY = "bad_query", False, "Correct the source's sql: one query that only reads."
+    NOT_A_NUMBER = "not_a_number", False, "Have the statement give a number first, or set its mode to rows."
+    QUERY_TIMEOUT = "query_timeout", True, "Make the statement quicker, or raise the source's timeout."
     NOTICE_REFUSED = "notice_refused", False, "Check the address."
 
     NOT_ALLOWED = "not_allowed", False, "Ask an admin to add the owner to the connection's users."
@@ -93,5 +97,5 @@ def report_failures(failures: Collection[tuple[str, Failure]], result: dict[str,
 
 def printable(text: str) -> str:
     """Spell out what Postgres and JSON can't hold: NUL, and the raw bytes of a name that isn't UTF-8."""
-    raw = text.encode(errors="surrogateescape")
+    raw = re.sub("[\ud800-\udc7f\udd00-\udfff]", "\ufffd", text).encode(errors="surrogateescape")
     return raw.decode(errors="backslashreplace").replace("\0", "\\x00")

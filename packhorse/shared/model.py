@@ -12,6 +12,7 @@ from packhorse.shared.durations import parse_duration
 
 T = TypeVar("T")
 Json = dict[str, Any]
+CounterMode = Literal["auto", "value", "rows"]
 
 DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
@@ -66,6 +67,15 @@ class Source:
     def takes_only_changes(self) -> bool:
         """Whether a pickup leaves out files that are at the source, because an earlier one took them."""
         return self.take == "new" and self.after_pickup == "keep"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    """A source that sets a counter."""
+
+    sql: str
+    mode: CounterMode
+    timeout: timedelta
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,6 @@
 
 from itertools import islice
 
-from packhorse.shared import userdb
 from packhorse.shared.db import runs, sightings
 from packhorse.shared.db.pool import Row
 from packhorse.shared.errors import MOST_LISTED, FileFailure, printable
@@ -12,6 +11,7 @@ from packhorse.shared.files.sink import Found, Memory
 from packhorse.shared.files.survey import survey
 from packhorse.shared.model import Json, Source, parse
 from packhorse.shared.runner import Attempt
+from packhorse.transfer_worker import query
 from packhorse.transfer_worker.naming import path_for
 from packhorse.transfer_worker.protocols.trust import UntrustedServer
 from packhorse.transfer_worker.site import Site
@@ -21,9 +21,8 @@ def check(attempt: Attempt, site: Site) -> None:
     try:
         if attempt.job:
             _preview(attempt, site)
-        elif attempt.connection.type == "postgres":
-            with userdb.connect_postgres(attempt.connection.url) as database:
-                attempt.result = {"server_version": database.info.parameter_status("server_version")}
+        elif attempt.connection.type in query.SESSIONS:
+            attempt.result = {"server_version": query.server_version(attempt.connection)}
         else:
             _list(attempt, site)
     except UntrustedServer as failure:

@@ -6,6 +6,7 @@ from packhorse.shared.store import Store
 from packhorse.transfer_worker.check import check
 from packhorse.transfer_worker.delivery import deliver
 from packhorse.transfer_worker.pickup import pick_up
+from packhorse.transfer_worker.query import run_query
 from packhorse.transfer_worker.site import Site
 
 
@@ -14,6 +15,7 @@ def serve(settings: Settings) -> None:
     handlers = {
         "pickup": lambda attempt: pick_up(attempt, site),
         "delivery": lambda attempt: deliver(attempt, site),
+        "query": run_query,
         "check": lambda attempt: check(attempt, site),
     }
     Worker(settings, "transfer", handlers).serve()

@@ -6,6 +6,7 @@ import signal
 import psutil
 import pytest
 
+from tests.counters.helpers import counting, history, query
 from tests.support import sftp_stub
 from tests.support.far import far_place
 from tests.support.waiting import eventually
@@ -132,14 +133,26 @@ def test_frozen_worker_that_wakes_deletes_no_newer_file(stack, api, partner):
     assert ([file["size"] for file in api.files(job)], partner.contents()) == ([5, 6], {})
 
 
-@pytest.mark.parametrize("when", ["before", "after"])
-def test_rows_load_once_when_the_worker_dies_around_its_record(stack, api, warehouse, orders_import, when):
+@pytest.mark.parametrize(
+    ("step", "signal_name"),
+    [
+        (("packhorse.import_worker.receipts:Receipts.complete", "after", 1), "SIGKILL"),
+        (("packhorse.import_worker.receipts:Receipts.complete", "after", 1), "SIGSTOP"),
+        (("packhorse.import_worker.loading:Loader.load", "after", 1), "SIGKILL"),
+    ],
+    ids=["dies before", "freezes before", "dies after"],
+)
+def test_rows_load_once_whatever_befalls_the_worker_at_the_commit(
+    stack, api, warehouse, orders_import, step, signal_name
+):
+    api.patch(f"/imports/{api.get('/imports')['items'][0]['id']}", {"max_rejects": 1})
     job = api.job(**{"import": orders_import})
-    api.upload(job, "a.csv", b"id,item\n1,oats\n")
+    api.upload(job, "a.csv", b"id,item\n1,oats\nx,hay\n")
 
-    replace(stack, "import-worker", ("packhorse.import_worker.queries:finish_load", when, 1))
+    replace(stack, "import-worker", step, signal_name)
 
-    assert api.last(job, "import")["result"]["rows_loaded"] == 1
+    run = api.last(job, "import")
+    assert (run["result"]["rows_loaded"], len(api.get(f"/runs/{run['id']}/rejects")["items"])) == (1, 1)
     assert warehouse.sql("TABLE orders") == [(1, "oats")]
 
 
@@ -191,3 +204,28 @@ def test_max_connections_holds_over_all_workers(stack, api, exits, tmp_path):
     attempts = [attempt for run in runs for attempt in run["attempts"]]
     at_once = [sum(a["started_at"] <= b["started_at"] < a["finished_at"] for a in attempts) for b in attempts]
     assert (len(attempts), max(at_once)) == (10, 2) and len({a["worker"] for a in attempts}) > 1
+
+
+def test_worker_that_dies_after_setting_a_counter_leaves_one_entry(stack, api, warehouse):
+    counter = api.post("/counters", {"name": "orders"})
+    run = api.trigger(counting(api, query(warehouse, "values (1)"), retry={"delay": "250ms"}))
+
+    replace(stack, "transfer-worker", ("packhorse.shared.db.outcomes:finish", "before", 1))
+
+    assert (len(api.wait(run)["attempts"]), history(api, counter)) == (2, [1])
+
+
+def test_replaced_worker_cannot_set_a_counter_back(stack, api, warehouse):
+    warehouse.sql("CREATE TABLE orders (id integer)")
+    counter = api.post("/counters", {"name": "orders"})
+    run = api.trigger(counting(api, query(warehouse), retry={"delay": "250ms"}))
+    about_to_set = "packhorse.shared.runner.attempt:Attempt.transaction", "before", 1
+    victim = stack.start("transfer-worker", (*about_to_set, "SIGSTOP"))
+    eventually(lambda: struck(victim))
+    warehouse.sql("INSERT INTO orders VALUES (1)")
+    stack.start("transfer-worker")
+    api.wait(run)
+
+    thaw(stack, victim, run)
+
+    assert history(api, counter) == [1]

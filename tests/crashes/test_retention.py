@@ -3,6 +3,7 @@ import pytest
 from packhorse.scheduler import retention
 from packhorse.shared.durations import parse_duration
 from packhorse.shared.store import Store
+from tests.counters.helpers import counting, history, query, value
 
 
 @pytest.fixture
@@ -53,3 +54,17 @@ def test_file_still_at_its_source_is_remembered_after_its_copy_has_gone(api, fol
 
     assert not has_copy(api, api.files(job)[0])
     assert api.run(job)["files"] == 0
+
+
+def test_counter_loses_its_old_history_and_keeps_its_value(api, warehouse, expire):
+    counter = api.post("/counters", {"name": "orders"})
+    job = counting(api, query(warehouse, "values (1)"))
+    api.run(job)
+    api.edit(job, source={"sql": "values (1), (2)"})
+    api.run(job)
+    expire("1h")
+    assert history(api, counter) == [2, 1]
+
+    expire()
+
+    assert (value(api, counter), history(api, counter)) == (2, [2])

@@ -196,3 +196,26 @@ def test_webhook_follows_no_redirect_and_is_retried_with_the_same_id(stack, api,
     (first_path, first, body), (second_path, second, _) = receiver.posts
     assert (first_path, second_path, first["webhook-id"]) == ("/hook", "/hook", second["webhook-id"])
     assert json.loads(body)["data"]["job"]["name"] == job["name"]
+
+
+def test_counter_mails_when_triggered_or_failing_and_posts_every_run(stack, api, warehouse, receiver):
+    api.post("/counters", {"name": "orders"})
+    source = {"type": "query", "connection": warehouse.name, "sql": "select sum(2.50)"}
+    hourly = {"type": "every", "interval": "1h"}
+    job = api.job(source, counter="orders", schedule=hourly, webhooks=[receiver.name])
+    api.settle(job)
+    assert stack.mails(job) == []
+
+    api.run(job)
+    [mail] = stack.mails(job)
+    assert "Counter orders: 2.50 (before: 2.50)" in text(mail) and "2.50" in text(mail, "html")
+
+    api.edit(job, source={"sql": "select max(null::int)"})
+    api.run(job)
+    assert stack.subjects(job) == ["query failed", "query succeeded"]
+    events = [json.loads(body) for _, _, body in receiver.posts]
+    assert [(event["type"], event["data"]["run"]["result"].get("value")) for event in events] == [
+        ("query.succeeded", "2.50"),
+        ("query.succeeded", "2.50"),
+        ("query.failed", None),
+    ]

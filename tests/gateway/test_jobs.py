@@ -175,3 +175,13 @@ def test_upcoming_ends_before_the_calendar_does(api, folder):
     job = api.job(folder.source(), schedule={"type": "every", "interval": "3650d"}, active=False)
 
     assert 90 < len(api.get(f"/jobs/{job['id']}/upcoming", count=1000)["items"]) < 1000
+
+
+def test_replace_batch_needs_a_source_that_takes_every_file(api, folder, warehouse):
+    snapshot = {"name": "stock", "connection": warehouse.name, "table": "stock", "mode": "replace_batch"}
+    fields = {"import": api.post("/imports", snapshot)["name"]}
+
+    assert list(api.job(folder.source(), 422, **fields)["errors"]) == ["import"]
+    api.job(folder.source(after_pickup="delete"), **fields)
+    api.job(**fields)
+    api.edit(api.job(folder.source(take="all"), **fields), 422, source={"take": "new"})

@@ -83,7 +83,7 @@ class Definitions(ABC):
         try:
             self.remove(tx, current, force)
         except (errors.ForeignKeyViolation, errors.CheckViolation):
-            raise Problem(409, f"A job or an import still needs this {self.noun}.") from None
+            raise Problem(409, f"A job, an import or a counter still needs this {self.noun}.") from None
 
 
 def write_row(tx: Tx, table: str, values: Json, current: Row | None) -> int:

@@ -104,15 +104,18 @@ class Marker(Template):
 
 
 class Duration(Text):
-    def __init__(self, *, least: str = "0s", **options: Any) -> None:
+    def __init__(self, *, least: str = "0s", most: str | None = None, **options: Any) -> None:
         super().__init__(**options)
         self._least: timedelta = parse_duration(least)
+        self._most = parse_duration(most) if most else None
         self.metadata = {**self.metadata, "examples": ["90s", "15m", "2h", "1d"]}
 
     def clean(self, text: str) -> str:
         duration = parse_duration(text)
         if duration < self._least:
             raise ValueError(f"Must be at least {format_duration(self._least)}.")
+        if self._most and duration > self._most:
+            raise ValueError(f"Must be at most {format_duration(self._most)}.")
         return format_duration(duration)
 
 

@@ -5,13 +5,7 @@ from packhorse.gateway.api.access import caller
 from packhorse.gateway.api.context import services
 from packhorse.gateway.api.definitions import Definitions, write_row
 from packhorse.gateway.api.problems import invalid
-from packhorse.gateway.connections.schemas import (
-    DATABASE_TYPES,
-    FILE_TYPES,
-    WEBHOOK_TYPES,
-    ConnectionQuery,
-    ConnectionSchema,
-)
+from packhorse.gateway.connections.schemas import FILE_TYPES, ConnectionQuery, ConnectionSchema
 from packhorse.shared.db.pool import Row, Tx
 from packhorse.shared.errors import Failure
 from packhorse.shared.model import Json
@@ -88,7 +82,8 @@ def _secrets(row: Row) -> dict[str, str]:
 
 
 def _family(kind: str) -> tuple[str, ...]:
-    return next(family for family in (FILE_TYPES, DATABASE_TYPES, WEBHOOK_TYPES) if kind in family)
+    """The types that can stand in for this one. One database can't for another, since their SQL differs."""
+    return FILE_TYPES if kind in FILE_TYPES else (kind,)
 
 
 def _lend(tx: Tx, connection_id: int, names: list[str]) -> None:

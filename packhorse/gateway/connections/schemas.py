@@ -20,10 +20,11 @@ from packhorse.gateway.api.schemas import Document, Tagged, by_tag, tag
 from packhorse.shared.errors import Failure
 from packhorse.shared.files.local import check_root
 from packhorse.shared.model import Json
+from packhorse.shared.mysql_url import parse_mysql_url
 from packhorse.shared.ssh_keys import load_private_key, normalise_host_key
 
 FILE_TYPES = ("local", "sftp", "ftp", "ftpes", "ftps")
-DATABASE_TYPES = ("postgres",)
+DATABASE_TYPES = ("postgres", "mysql")
 WEBHOOK_TYPES = ("webhook",)
 
 
@@ -109,6 +110,13 @@ class PostgresUrl(Line):
                 "Write it like postgresql://user:password@host:5432/database, "
                 "with @ / % in the password percent-encoded."
             )
+        return url
+
+
+class MysqlUrl(Line):
+    def clean(self, text: str) -> str:
+        url = super().clean(text)
+        parse_mysql_url(url)
         return url
 
 
@@ -206,6 +214,11 @@ class PostgresConnection(_Connection):
     url = PostgresUrl(required=True, load_only=True)
 
 
+class MysqlConnection(_Connection):
+    type = tag("mysql")
+    url = MysqlUrl(required=True, load_only=True)
+
+
 class WebhookConnection(_Connection):
     type = tag("webhook")
     url = WebhookUrl(required=True, load_only=True)
@@ -221,6 +234,7 @@ class ConnectionSchema(Tagged):
         FtpesConnection,
         FtpsConnection,
         PostgresConnection,
+        MysqlConnection,
         WebhookConnection,
     )
 

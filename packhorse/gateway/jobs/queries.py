@@ -24,7 +24,7 @@ _LEADS_BACK = """
 class Jobs(Definitions):
     noun, schema, filters = "job", JobSchema, JobQuery
     visible = """
-        SELECT j.*, u.name AS owner, i.name AS import, f.name AS run_on_failure,
+        SELECT j.*, u.name AS owner, i.name AS import, n.name AS counter, f.name AS run_on_failure,
                (SELECT coalesce(jsonb_object_agg(c.name, c.id), '{}')
                 FROM job_webhooks w JOIN connections c ON c.id = w.connection_id
                 WHERE w.job_id = j.id) AS webhooks,
@@ -32,12 +32,15 @@ class Jobs(Definitions):
                 FROM steps s LEFT JOIN connections c ON c.id = s.connection_id
                 WHERE s.job_id = j.id AND s.removed_at IS NULL) AS steps
         FROM jobs j JOIN users u ON u.id = j.owner_id
-             LEFT JOIN imports i ON i.id = j.import_id LEFT JOIN jobs f ON f.id = j.failure_job_id
+             LEFT JOIN imports i ON i.id = j.import_id LEFT JOIN counters n ON n.id = j.counter_id
+             LEFT JOIN jobs f ON f.id = j.failure_job_id
         WHERE j.deleted_at IS NULL AND (%(admin)s OR j.owner_id = %(caller)s)"""
 
     def document(self, row: Row) -> Json:
         source, targets = row["steps"][0], _targets(row)
-        document = {key: row[key] for key in ("name", "active", "owner", "import", "run_on_failure")}
+        document = {
+            key: row[key] for key in ("name", "active", "owner", "import", "counter", "run_on_failure")
+        }
         document |= {
             key: value for key, value in row["spec"].items() if key != "blackout" or caller().is_admin
         }
@@ -58,7 +61,7 @@ class Jobs(Definitions):
             "max_attempts": parse(Retry, reply["retry"]).attempt_limit or "unlimited"
         }
         reply["source"]["endpoint_id"] = source["id"]
-        if "settle" in source["spec"]:
+        if _is_searched(source["spec"]):
             reply["source"]["required"] = parse(Source, source["spec"]).needs_a_file
         for target, step in zip(reply["targets"], _targets(row), strict=True):
             target |= {"endpoint_id": step["id"], "next_run_at": _next_run_at(step)}
@@ -83,7 +86,8 @@ class Jobs(Definitions):
             "owner_id": owner["id"],
             "active": document["active"],
             "spec": {key: document[key] for key in _IN_SPEC},
-            "import_id": _resolve_import(tx, document["import"], owner),
+            "import_id": _resolve_import(tx, document, owner),
+            "counter_id": _resolve_owned(tx, "counter", document["counter"], owner).get("id"),
             "failure_job_id": _resolve_failure_job(tx, document, owner, current),
         }
         id = write_row(tx, "jobs", values, current)
@@ -102,7 +106,7 @@ class Jobs(Definitions):
         steps.remove_steps(tx, current["steps"], force)
         _set_webhooks(tx, current["id"], [])
         update = """UPDATE jobs SET deleted_at = now(), active = false, import_id = NULL,
-                                    failure_job_id = NULL
+                                    counter_id = NULL, failure_job_id = NULL
                     WHERE id = %s"""
         tx.execute(update, [current["id"]])
 
@@ -129,15 +133,31 @@ def _runs_it_on_failure(tx: Tx, job: Row) -> str | None:
     return other["name"] if other else None
 
 
-def _resolve_import(tx: Tx, name: str | None, owner: Row) -> int | None:
+def _resolve_owned(tx: Tx, noun: str, name: str | None, owner: Row) -> Row:
+    """The owner's import or counter, which can't be edited until the job is stored. Empty for no name."""
     if name is None:
-        return None
-    found = tx.execute(
-        "SELECT id FROM imports WHERE owner_id = %s AND name = %s FOR SHARE", [owner["id"], name]
-    ).fetchone()
+        return {}
+    select = f"SELECT * FROM {noun}s WHERE owner_id = %s AND name = %s FOR SHARE"
+    found = tx.execute(select, [owner["id"], name]).fetchone()
     if found is None:
-        raise invalid("import", f"{owner['name']} has no import of this name.")
-    return int(found["id"])
+        raise invalid(noun, f"{owner['name']} has no {noun} of this name.")
+    return found
+
+
+def _resolve_import(tx: Tx, document: Json, owner: Row) -> int | None:
+    found, source = _resolve_owned(tx, "import", document["import"], owner), document["source"]
+    replaces_by_batch = found and found["spec"]["mode"] == "replace_batch"
+    if replaces_by_batch and _is_searched(source) and parse(Source, source).takes_only_changes:
+        raise invalid(
+            "import",
+            "With replace_batch, the table would lose the rows of the files that have not changed. "
+            "Set the source's take to all, or its after_pickup to delete or move.",
+        )
+    return found.get("id")
+
+
+def _is_searched(source: Json) -> bool:
+    return "settle" in source
 
 
 def _resolve_failure_job(tx: Tx, document: Json, owner: Row, current: Row | None) -> int | None:

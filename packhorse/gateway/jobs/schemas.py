@@ -8,6 +8,7 @@ from packhorse.gateway.api.fields import (
     Days,
     Duration,
     Email,
+    LongText,
     Marker,
     Name,
     Path,
@@ -81,8 +82,16 @@ class PullSource(_SearchedSource):
             raise invalid("path", "Names no file. For all of a folder's files, end it with *")
 
 
+class QuerySource(_Source):
+    type = tag("query")
+    connection = Name(required=True)
+    sql = LongText(required=True, about="One statement that only reads.")
+    mode = choice("auto", "value", "rows", load_default="auto")
+    timeout = Duration(least="1s", most="1d", load_default="5m", about="How long the statement may take.")
+
+
 class SourceSchema(Tagged):
-    variants = by_tag(PullSource, UploadSource)
+    variants = by_tag(PullSource, UploadSource, QuerySource)
 
 
 class TargetSchema(Document):
@@ -112,6 +121,7 @@ class JobSchema(Document):
     blackout = fields.Nested(BlackoutSchema, load_default=None, metadata={"description": "For admins only."})
     targets = list_of(fields.Nested(TargetSchema))
     import_ = Name(load_default=None, data_key="import", attribute="import")
+    counter = Name(load_default=None, about="The counter that a query source sets.")
     retry = fields.Nested(RetrySchema, load_default=RetrySchema().load({}))
     notify = choice("always", "on_error", "never", load_default="always")
     notify_also = list_of(Email(), most=50)
@@ -127,6 +137,18 @@ class JobSchema(Document):
                 raise invalid(f"targets.{position}.name", "Another target has this name.")
         if data["source"]["type"] == "upload" and schedule.runs_by_itself(parse(Schedule, data["schedule"])):
             raise invalid("schedule", "Uploads come when they come. Put the schedule on a target.")
+
+    @validates_schema
+    def _check_counting(self, data: Json, **_: Any) -> None:
+        if data["source"]["type"] != "query":
+            if data["counter"]:
+                raise invalid("counter", "Only a query source sets a counter. Set this to null.")
+            return
+        if not data["counter"]:
+            raise invalid("counter", "A query source needs a counter to set.")
+        for field in ("targets", "import"):
+            if data[field]:
+                raise invalid(field, "A query source brings no files.")
 
     @post_load
     def _fix_dates(self, data: Json, **_: Any) -> Json:

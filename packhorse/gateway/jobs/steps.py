@@ -4,34 +4,45 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 
 from packhorse.gateway.api.definitions import write_row
-from packhorse.gateway.api.problems import Problem
+from packhorse.gateway.api.problems import Problem, invalid
 from packhorse.gateway.connections.queries import resolve_connection
-from packhorse.gateway.connections.schemas import FILE_TYPES
+from packhorse.gateway.connections.schemas import DATABASE_TYPES, FILE_TYPES
 from packhorse.shared import schedule
+from packhorse.shared.counting import read_statement
 from packhorse.shared.db import ledger, runs, sightings
-from packhorse.shared.db.pool import Row, Tx, now
+from packhorse.shared.db.pool import Row, Tx, now, one
+from packhorse.shared.errors import Failure
 from packhorse.shared.model import Calendar, Json, Schedule, parse
 
 
 def store_steps(
     tx: Tx, job_id: int, document: Json, owner: Row, bound: Collection[int], current: Row | None, force: bool
 ) -> None:
-    stored = {(step["kind"], step["name"]): step for step in runs.live_steps(tx, job_id)}
+    stored = {_identity(step["kind"], step["name"]): step for step in runs.live_steps(tx, job_id)}
     calendar, moment = parse(Calendar, document), now(tx)
     former_calendar = parse(Calendar, current["spec"]) if current else calendar
     rescheduled = []
     for position, (field, kind, spec) in enumerate(_parts(document)):
         name, plan, connection = spec.pop("name", None), spec.pop("schedule"), spec.pop("connection", None)
-        step = stored.pop((kind, name), None)
+        step = stored.pop(_identity(kind, name), None)
         values = {"job_id": job_id, "kind": kind, "name": name, "position": position, "spec": spec}
         values["connection_id"] = connection and resolve_connection(
-            tx, f"{field}.connection", connection, owner, FILE_TYPES, bound
+            tx,
+            f"{field}.connection",
+            connection,
+            owner,
+            DATABASE_TYPES if kind == "query" else FILE_TYPES,
+            bound,
         )
+        if kind == "query":
+            _check_statement(tx, spec, values["connection_id"])
         values["schedule"] = plan
         values["next_run_at"] = (
             _next_run(step, plan, former_calendar, calendar, moment) if document["active"] else None
         )
         write_row(tx, "steps", values, step)
+        if step and step["kind"] != kind:
+            _cancel_runs(tx, [step["id"]])
         if step and step["schedule"] != plan and plan["type"] == "on_arrival":
             rescheduled.append(step["id"])
         if step and kind == "pickup" and step["spec"].get("path") != spec.get("path"):
@@ -54,8 +65,7 @@ def remove_steps(tx: Tx, steps: Sequence[Row], force: bool) -> None:
         skip = f"""UPDATE {table} SET status = 'skipped', finished_at = now()
                    WHERE step_id = ANY(%s) AND status = 'waiting'"""
         tx.execute(skip, [ids])
-    open_runs = f"SELECT id FROM runs WHERE step_id = ANY(%s) AND {runs.IS_OPEN}"
-    runs.cancel(tx, [run["id"] for run in tx.execute(open_runs, [ids])])
+    _cancel_runs(tx, ids)
     tx.execute("UPDATE sightings SET missing_since = now() WHERE step_id = ANY(%s)", [ids])
     tx.execute(
         "UPDATE steps SET removed_at = now(), next_run_at = NULL, connection_id = NULL WHERE id = ANY(%s)",
@@ -63,9 +73,28 @@ def remove_steps(tx: Tx, steps: Sequence[Row], force: bool) -> None:
     )
 
 
+def _cancel_runs(tx: Tx, step_ids: list[int]) -> None:
+    open_runs = f"SELECT id FROM runs WHERE step_id = ANY(%s) AND {runs.IS_OPEN}"
+    runs.cancel(tx, [run["id"] for run in tx.execute(open_runs, [step_ids])])
+
+
+def _identity(kind: str, name: str | None) -> tuple[str, str | None]:
+    """A source stays one step whatever its kind, so a job that goes back to files takes none twice."""
+    return "source" if kind in ("pickup", "query") else kind, name
+
+
+def _check_statement(tx: Tx, query: Json, connection_id: int) -> None:
+    database = one(tx.execute("SELECT type FROM connections WHERE id = %s", [connection_id]))["type"]
+    try:
+        read_statement(query["sql"], database, query["mode"])
+    except Failure as failure:
+        raise invalid("source.sql", failure.message) from None
+
+
 def _parts(document: Json) -> Iterator[tuple[str, str, Json]]:
     """Each step's field in the document, its kind, and its own fields."""
-    yield "source", "pickup", document["source"] | {"schedule": document["schedule"]}
+    kind = "query" if document["source"]["type"] == "query" else "pickup"
+    yield "source", kind, document["source"] | {"schedule": document["schedule"]}
     for position, target in enumerate(document["targets"]):
         yield f"targets.{position}", "delivery", dict(target)
     if document["import"]:

@@ -14,7 +14,7 @@ _DROP_HELD_MAIL = """
 
 
 def announce_outcome(tx: Tx, job: Row, step: Row, run: Row) -> None:
-    event = f"{'import' if run['kind'] == 'import' else 'transfer'}.{run['status']}"
+    event = f"{'transfer' if run['kind'] in ('pickup', 'delivery') else run['kind']}.{run['status']}"
     if step["failing_code"]:
         tx.execute(_DROP_HELD_MAIL, [job["id"], str(step["id"])])
     if run["status"] == "failed":
@@ -24,11 +24,17 @@ def announce_outcome(tx: Tx, job: Row, step: Row, run: Row) -> None:
         return
     if step["failing_code"]:
         tx.execute("UPDATE steps SET failing_code = NULL WHERE id = %s", [step["id"]])
-    if run["files"] or run["result"].get("skipped"):
+    if run["files"] or run["result"].get("skipped") or run["kind"] == "query":
         _post(tx, job, run["id"], {"event": event})
-        has_targets = any(other["kind"] == "delivery" for other in runs.live_steps(tx, job["id"]))
-        if job["spec"]["notify"] == "always" and not (run["kind"] == "pickup" and has_targets):
+        if job["spec"]["notify"] == "always" and _success_is_news(tx, run):
             _mail(tx, job, run["id"], {"event": event})
+
+
+def _success_is_news(tx: Tx, run: Row) -> bool:
+    """Not if the deliveries' mails will tell of it, nor if it is a counter's routine refresh."""
+    if run["kind"] == "pickup":
+        return not any(step["kind"] == "delivery" for step in runs.live_steps(tx, run["job_id"]))
+    return not (run["kind"] == "query" and run["trigger"] == "schedule")
 
 
 def announce_error(tx: Tx, job: Row, run_id: int | None, event: str, details: Json) -> None:

@@ -43,6 +43,16 @@ CREATE TABLE imports (
     UNIQUE (owner_id, name)
 );
 
+CREATE TABLE counters (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    owner_id bigint NOT NULL REFERENCES users,
+    name text NOT NULL,
+    value numeric,
+    updated_at timestamptz CHECK ((updated_at IS NULL) = (value IS NULL)),
+    version integer NOT NULL DEFAULT 1,
+    UNIQUE (owner_id, name)
+);
+
 -- A job's row is the lock under which its runs change status and its files arrive.
 -- A deleted job keeps its row, for its history, and lets go of what it referred to.
 CREATE TABLE jobs (
@@ -52,6 +62,7 @@ CREATE TABLE jobs (
     active boolean NOT NULL,
     spec jsonb NOT NULL,
     import_id bigint REFERENCES imports,
+    counter_id bigint REFERENCES counters,
     failure_job_id bigint REFERENCES jobs,
     version integer NOT NULL DEFAULT 1,
     deleted_at timestamptz,
@@ -59,6 +70,7 @@ CREATE TABLE jobs (
 );
 CREATE UNIQUE INDEX jobs_owner_id_name_key ON jobs (owner_id, name) WHERE deleted_at IS NULL;
 CREATE INDEX ON jobs (import_id) WHERE import_id IS NOT NULL;
+CREATE INDEX ON jobs (counter_id) WHERE counter_id IS NOT NULL;
 CREATE INDEX ON jobs (failure_job_id) WHERE failure_job_id IS NOT NULL;
 
 CREATE TABLE job_webhooks (
@@ -269,6 +281,17 @@ CREATE TABLE rejects (
     text text NOT NULL
 );
 CREATE INDEX ON rejects (load_id, id);
+
+CREATE TABLE counter_history (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    counter_id bigint NOT NULL REFERENCES counters ON DELETE CASCADE,
+    value numeric NOT NULL,
+    at timestamptz NOT NULL,
+    job_id bigint NOT NULL REFERENCES jobs,
+    run_id bigint NOT NULL UNIQUE  -- one entry a run, however many attempts it took
+);
+CREATE INDEX ON counter_history (counter_id, id);
+CREATE INDEX ON counter_history (at);
 
 -- The scheduler polls; these only spare it the wait.
 CREATE FUNCTION wake_scheduler() RETURNS trigger LANGUAGE plpgsql AS $$

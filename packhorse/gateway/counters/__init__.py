@@ -1,0 +1,1 @@
+"""Counters: numbers that queries keep up to date."""

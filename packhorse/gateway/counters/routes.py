@@ -1,0 +1,20 @@
+from packhorse.gateway.api.context import transaction
+from packhorse.gateway.api.definitions import add_routes
+from packhorse.gateway.api.paging import PageQuery, page_of
+from packhorse.gateway.api.parsing import Blueprint
+from packhorse.gateway.counters.queries import Counters
+from packhorse.gateway.counters.schemas import CounterEntrySchema
+from packhorse.shared.model import Json
+
+blueprint = Blueprint("counters", __name__)
+counters = Counters()
+add_routes(blueprint, counters)
+
+
+@blueprint.route("/counters/<id:id>/history")
+@blueprint.arguments(PageQuery, location="query")
+@blueprint.response(200, page_of(CounterEntrySchema))
+def history(query: Json, id: int) -> Json:
+    """List the values that a counter has been set to."""
+    with transaction() as tx:
+        return counters.history(tx, id, query)
