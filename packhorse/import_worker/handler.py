@@ -1,39 +1,101 @@
-"""The handler of imports: loads each waiting file on its own, in order of arrival."""
+"""The handler of imports: loads the waiting files in order of arrival. One that is bad fails alone."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from zoneinfo import ZoneInfo
+
+import psycopg
 
 from packhorse.import_worker import queries
-from packhorse.import_worker.loading import load
+from packhorse.import_worker.loading import Load, Loader
+from packhorse.import_worker.readers import Reject, bad_data
 from packhorse.shared import userdb
 from packhorse.shared.db import claims
+from packhorse.shared.db.pool import Row
 from packhorse.shared.errors import Code, FileFailure, report_failures
 from packhorse.shared.model import Import, parse
 from packhorse.shared.runner import Attempt
 from packhorse.shared.store import Store
 
+_LOAD_FIELDS = ("id", "receipt", "file_id", "name", "size", "arrived_at")
+
 
 def import_files(attempt: Attempt, store: Store) -> None:
     definition = parse(Import, attempt.step["spec"])
     with userdb.connect_postgres(attempt.connection.url) as destination:
-        while True:
-            with attempt.reading() as tx:
-                waiting = queries.next_load(tx, attempt.step["id"])
-            if waiting is None:
-                break
-            result, failure = None, None
-            try:
-                with store.open(waiting["store_key"]) as file:
-                    result = load(destination, definition, file, waiting["receipt"], attempt.tick)
-            except FileFailure as error:
-                if error.code.retry:
-                    raise
-                failure = FileFailure(error.code, f"{waiting['name']}: {error.message}")
-            with attempt.transaction() as tx:
-                queries.finish_load(tx, waiting["id"], attempt.run_id, result, failure)
-                if result:
-                    claims.count_files(tx, attempt.run_id, 1, waiting["size"])
+        loader = Loader(destination, definition, ZoneInfo(attempt.job["spec"]["timezone"]), attempt.tick)
+        for rows in _groups(attempt, together=definition.mode == "replace_batch"):
+            loads = [
+                Load(
+                    **{key: row[key] for key in _LOAD_FIELDS},
+                    open=partial(store.open, row["store_key"]),
+                    rejects=_Rejects(attempt, row["id"]),
+                )
+                for row in rows
+            ]
+            incomplete = _incomplete(rows[0]) if definition.mode == "replace_batch" else None
+            _record(attempt, loads, incomplete or _try(loader, loads))
     with attempt.reading() as tx:
         attempt.result = queries.totals(tx, attempt.run_id)
         failed = queries.failed_loads(tx, attempt.run_id)
-    failures = [
-        (row["name"], FileFailure(Code(row["error"]["code"]), row["error"]["message"])) for row in failed
-    ]
-    report_failures(failures, attempt.result)
+    report_failures(
+        [(row["name"], FileFailure(Code(row["code"]), row["message"])) for row in failed], attempt.result
+    )
+
+
+def _groups(attempt: Attempt, together: bool) -> Iterator[list[Row]]:
+    while True:
+        with attempt.transaction() as tx:
+            rows = (
+                queries.next_batch(tx, attempt.step["id"])
+                if together
+                else queries.next_load(tx, attempt.step["id"])
+            )
+        if not rows:
+            return
+        yield rows
+
+
+def _incomplete(row: Row) -> FileFailure | None:
+    if row["pickup_status"] in ("failed", "cancelled") and not row["is_reimport"]:
+        return bad_data(
+            f"The pickup of {row['name']} did not succeed, so the snapshot may lack files. "
+            "Reimport loads it as it is."
+        )
+    return None
+
+
+def _try(loader: Loader, loads: Sequence[Load]) -> FileFailure | None:
+    try:
+        loader.load(loads)
+    except FileFailure as failure:
+        if failure.code.retry:
+            raise
+        return failure
+    except psycopg.IntegrityError as error:  # A deferred constraint, or a row that a snapshot may not remove.
+        return bad_data(f"{loads[0].name}: The database refused the file: {userdb.describe(error)}")
+    return None
+
+
+def _record(attempt: Attempt, loads: Sequence[Load], failure: FileFailure | None) -> None:
+    with attempt.transaction() as tx:
+        for load in loads:
+            queries.finish_load(tx, load.id, attempt.run_id, load.result, failure)
+        if not failure:
+            claims.count_files(tx, attempt.run_id, len(loads), sum(load.size for load in loads))
+
+
+class _Rejects:
+    """Written as they are found, so that they are on record before the destination commits."""
+
+    def __init__(self, attempt: Attempt, load_id: int) -> None:
+        self._attempt, self._load_id = attempt, load_id
+
+    def clear(self) -> None:
+        with self._attempt.transaction() as tx:
+            queries.clear_rejects(tx, self._load_id)
+
+    def add(self, rejects: Sequence[Reject]) -> None:
+        if rejects:
+            with self._attempt.transaction() as tx:
+                queries.add_rejects(tx, self._load_id, rejects)

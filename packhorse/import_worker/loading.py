@@ -1,82 +1,131 @@
-"""Loads one CSV file and its receipt in one transaction of the destination database."""
+"""Loads a file, or the files of one snapshot, in one transaction of the destination database."""
 
-import csv
-import io
-from collections.abc import Iterator
-from typing import BinaryIO
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
-import psycopg
 from psycopg import sql
-from psycopg.types.json import Jsonb
 
-from packhorse.shared.errors import Code, FileFailure
+from packhorse.import_worker import tables
+from packhorse.import_worker.pouring import Pouring, RejectLog
+from packhorse.import_worker.readers import Opener, Sheet, bad_data, open_sheet
+from packhorse.import_worker.receipts import Receipts, lock
+from packhorse.import_worker.rows import Converter
+from packhorse.import_worker.tables import Mapping, Table
+from packhorse.import_worker.writers import Appender, Upserter
+from packhorse.shared.errors import FileFailure, printable
 from packhorse.shared.files.endpoint import Tick
 from packhorse.shared.model import Import, Json
-from packhorse.shared.userdb import UserConnection, describe
+from packhorse.shared.userdb import UserConnection
+
+NO_ROWS: Json = {"rows_read": 0, "rows_loaded": 0, "rows_rejected": 0, "ignored_columns": []}
+
+# The DateStyle is for the arrays and ranges of dates that we don't parse: it makes 03/04/2026 an error.
+_SETTINGS = """SELECT set_config('timezone', %s, true), set_config('datestyle', 'ISO, YMD', true),
+                      set_config('lc_monetary', 'C', true), set_config('lock_timeout', '1min', true)"""
 
 
-def load(destination: UserConnection, definition: Import, file: BinaryIO, receipt: UUID, tick: Tick) -> Json:
-    *schema, _ = definition.table.split(".")
-    table, receipts = (
-        sql.Identifier(*definition.table.split(".")),
-        sql.Identifier(*schema, "packhorse_receipts"),
-    )
-    rows = _rows(file)
-    header = [name.strip() for name in next(rows, [])]
-    if not header or not all(header):
-        raise FileFailure(Code.BAD_DATA, "The first line must name each column.")
-    try:
+@dataclass
+class Load:
+    id: int
+    receipt: UUID
+    file_id: int
+    name: str
+    size: int
+    arrived_at: datetime
+    open: Opener
+    rejects: RejectLog
+    result: Json | None = None
+
+
+class Loader:
+    def __init__(self, destination: UserConnection, definition: Import, zone: ZoneInfo, tick: Tick) -> None:
+        self._destination, self._definition, self._zone, self._tick = destination, definition, zone, tick
+
+    def load(self, loads: Sequence[Load]) -> None:
+        """Sets each load's `result`. On a `FileFailure` nothing has changed in the destination."""
+        destination, is_snapshot = self._destination, self._definition.mode in ("replace", "replace_batch")
+        table = tables.find_table(destination, self._definition.table)
+        receipts = Receipts(destination, table)
+        receipts.evict_earlier_attempts(loads[0].receipt)
         with destination.transaction():
-            _create_if_missing(
-                destination,
-                receipts,
-                sql.SQL("id uuid PRIMARY KEY, result jsonb, loaded_at timestamptz DEFAULT now()"),
+            destination.execute(_SETTINGS, [self._zone.key])
+            destination.execute(
+                "SET CONSTRAINTS ALL DEFERRED" if is_snapshot else "SET CONSTRAINTS ALL IMMEDIATE"
             )
-        with destination.transaction():
-            # First, so that a second worker with the same file waits here for the first one's outcome.
-            insert = sql.SQL("INSERT INTO {} (id) VALUES (%s) ON CONFLICT DO NOTHING").format(receipts)
-            if not destination.execute(insert, [receipt]).rowcount:
-                select = sql.SQL("SELECT result FROM {} WHERE id = %s").format(receipts)
-                return dict(destination.execute(select, [receipt]).fetchall()[0][0])
-            columns = [sql.Identifier(name.lower()) for name in header]
-            _create_if_missing(
-                destination, table, sql.SQL(", ").join(column + sql.SQL(" text") for column in columns)
+            for load in loads:
+                load.result = receipts.claim(
+                    load.receipt, load.name, load.file_id, load.arrived_at, is_snapshot
+                )
+            if all(load.result for load in loads):
+                return
+            if self._definition.mode != "append" or not table.columns:
+                lock(destination, table.identifier)
+            if is_snapshot:
+                self._replace(loads, receipts)
+            else:
+                self._load_file(loads[0])
+            for load in loads:
+                receipts.complete(load.receipt, load.result or {})
+
+    @contextmanager
+    def prepare(
+        self, open: Opener, name: str, table: Table
+    ) -> Iterator[tuple[Sheet, Table, Mapping, Converter]]:
+        """All that is decided before a row is loaded. For a missing table, it gives the one to make."""
+        definition = self._definition
+        with open_sheet(
+            open, name, definition.format, tables.expected_headers(table, definition), self._tick
+        ) as sheet:
+            table = table if table.columns else tables.table_for(table, definition, sheet.header)
+            mapping = tables.map_headers(table, definition, sheet.header)
+            yield sheet, table, mapping, Converter(sheet, mapping, definition.format, self._zone, self._tick)
+
+    def _replace(self, loads: Sequence[Load], receipts: Receipts) -> None:
+        if newer := receipts.newer_snapshot(loads[-1].file_id, loads[-1].arrived_at):
+            for load in loads:
+                load.result = NO_ROWS | {"superseded_by": newer}
+            return
+        table = tables.find_table(self._destination, self._definition.table)
+        if table.columns:
+            # Not TRUNCATE, which would block readers and show some of them an empty table.
+            self._destination.execute(sql.SQL("DELETE FROM {}").format(table.identifier))
+        for load in loads:
+            self._load_file(load)
+        if not any(load.result and load.result["rows_loaded"] for load in loads):
+            raise bad_data(f"{loads[0].name}: The snapshot has no rows, so the table keeps its old ones.")
+
+    def _load_file(self, load: Load) -> None:
+        try:
+            self._pour(load)
+        except FileFailure as failure:
+            raise FileFailure(failure.code, f"{load.name}: {failure.message}") from failure
+
+    def _pour(self, load: Load) -> None:
+        destination, limit = self._destination, self._definition.max_rejects
+        found = tables.find_table(destination, self._definition.table)
+        with self.prepare(load.open, load.name, found) as (_, table, mapping, converter):
+            if not found.columns:
+                tables.create_table(destination, table, mapping.key)
+            columns = list(mapping.columns.values())
+            writer = (
+                Upserter(destination, table, columns, mapping.key)
+                if mapping.key
+                else Appender(destination, table, columns)
             )
-            count = 0
-            with destination.cursor().copy(
-                sql.SQL("COPY {} ({}) FROM STDIN").format(table, sql.SQL(", ").join(columns))
-            ) as copy:
-                for count, row in enumerate(rows, 1):
-                    copy.write_row([value or None for value in row])
-                    if count % 10_000 == 0:
-                        tick()
-            result = {"rows_read": count, "rows_loaded": count, "rows_rejected": 0, "ignored_columns": []}
-            update = sql.SQL("UPDATE {} SET result = %s WHERE id = %s").format(receipts)
-            destination.execute(update, [Jsonb(result), receipt])
-            return result
-    except (
-        psycopg.DataError,
-        psycopg.IntegrityError,
-        psycopg.errors.UndefinedColumn,
-        psycopg.errors.DuplicateColumn,
-    ) as error:
-        raise FileFailure(Code.BAD_DATA, describe(error)) from error
-
-
-def _create_if_missing(destination: UserConnection, table: sql.Identifier, columns: sql.Composable) -> None:
-    name = table.as_string(destination)
-    if destination.execute("SELECT to_regclass(%s)", [name]).fetchall()[0][0] is None:
-        # IF NOT EXISTS alone fails when two transactions race.
-        destination.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [name])
-        destination.execute(sql.SQL("CREATE TABLE IF NOT EXISTS {} ({})").format(table, columns))
-
-
-def _rows(file: BinaryIO) -> Iterator[list[str]]:
-    reader = csv.reader(io.TextIOWrapper(file, encoding="utf-8-sig", newline=""), strict=True)
-    try:
-        yield from filter(None, reader)
-    except csv.Error as error:
-        raise FileFailure(Code.BAD_DATA, f"Line {reader.line_num}: {error}.") from error
-    except UnicodeDecodeError as error:
-        raise FileFailure(Code.BAD_DATA, "The file is not UTF-8 text.") from error
+            pouring = Pouring(destination, writer, limit, load.rejects, self._tick)
+            pouring.pour(converter)
+        load.result = writer.finish() | {
+            "rows_read": pouring.loaded + pouring.rejected,
+            "rows_loaded": pouring.loaded,
+            "rows_rejected": pouring.rejected,
+            "ignored_columns": list(map(printable, mapping.ignored)),
+        }
+        if pouring.rejected > limit and (first := pouring.first_reject):
+            raise bad_data(
+                f"Line {first.line}: {first.reason} "
+                f"Rejected rows passed max_rejects ({limit}), so nothing was loaded."
+            )

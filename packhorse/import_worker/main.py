@@ -1,6 +1,9 @@
 """The import worker."""
 
+from functools import partial
+
 from packhorse.import_worker.handler import import_files
+from packhorse.import_worker.preview import preview
 from packhorse.shared.runner import Worker
 from packhorse.shared.settings import Settings
 from packhorse.shared.store import Store
@@ -8,4 +11,5 @@ from packhorse.shared.store import Store
 
 def serve(settings: Settings) -> None:
     store = Store(settings.store_url)
-    Worker(settings, "import", {"import": lambda attempt: import_files(attempt, store)}).serve()
+    handlers = {"import": partial(import_files, store=store), "trial": partial(preview, store=store)}
+    Worker(settings, "import", handlers).serve()

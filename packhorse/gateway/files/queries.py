@@ -51,6 +51,13 @@ def wait_again(tx: Tx, file_id: int, step: Row) -> None:
     )
 
 
+def rest_of_snapshot(tx: Tx, file_id: int) -> list[int]:
+    select = """SELECT other.id FROM files f JOIN files other ON other.run_id = f.run_id AND other.id <> f.id
+                JOIN jobs j ON j.id = f.job_id JOIN imports i ON i.id = j.import_id
+                WHERE f.id = %s AND i.spec->>'mode' = 'replace_batch'"""
+    return [row["id"] for row in tx.execute(select, [file_id])]
+
+
 def skip(tx: Tx, file_id: int, step_id: int) -> bool:
     """False if a worker has yet to withdraw the file."""
     delivery = tx.execute(_SKIP, [file_id, step_id]).fetchone()

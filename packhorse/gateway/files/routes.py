@@ -71,11 +71,13 @@ def resend(choice: Json, id: int) -> Json:
 @blueprint.route("/files/<id:id>/reimport", methods=["POST"])
 @blueprint.response(202, FileSchema)
 def reimport(id: int) -> Json:
-    """Load a file again, on purpose."""
+    """Load a file again, on purpose. Under `replace_batch`, with the rest of its pickup's files."""
     with transaction() as tx:
         job = _lock_job_of(tx, id)
         if not job["import"]:
             raise Problem(409, "The job has no import.")
+        for file_id in queries.rest_of_snapshot(tx, id):
+            queries.wait_again(tx, file_id, job["steps"][-1])
         return _send_again(tx, job, id, job["steps"][-1])
 
 

@@ -4,7 +4,10 @@ from packhorse.gateway.api.problems import invalid
 from packhorse.gateway.connections.queries import resolve_connection
 from packhorse.gateway.imports.schemas import ImportSchema
 from packhorse.shared.db.pool import Row, Tx
-from packhorse.shared.model import Json
+from packhorse.shared.model import Json, Source, parse
+
+_SEARCHED_SOURCES = """SELECT j.name, s.spec FROM jobs j JOIN steps s ON s.job_id = j.id
+                       WHERE j.import_id = %s AND s.removed_at IS NULL AND s.spec ? 'take'"""
 
 
 class Imports(Definitions):
@@ -27,6 +30,13 @@ class Imports(Definitions):
             current and tx.execute("SELECT FROM jobs WHERE import_id = %s LIMIT 1", [current["id"]]).rowcount
         ):
             raise invalid("owner", "A job of the present owner uses this import.")
+        if current and spec["mode"] == "replace_batch":
+            for job in tx.execute(_SEARCHED_SOURCES, [current["id"]]):
+                if parse(Source, job["spec"]).takes_only_changes:
+                    raise invalid(
+                        "mode",
+                        f"The job {job['name']} takes only changed files, which are no whole snapshot.",
+                    )
         connection_id = resolve_connection(
             tx, "connection", spec.pop("connection"), owner, ["postgres"], bound
         )

@@ -1,7 +1,7 @@
 from typing import Any
 
 import webencodings
-from marshmallow import Schema, fields, validate, validates_schema
+from marshmallow import Schema, fields, post_load, validate, validates_schema
 
 from packhorse.gateway.api.fields import Id, Line, Name, Text, Whole, choice, list_of
 from packhorse.gateway.api.problems import invalid
@@ -55,10 +55,12 @@ class ImportSchema(Document):
     key = list_of(Line(), most=32, metadata={"description": "The columns by which an upsert matches rows."})
     columns = fields.Dict(
         Line(),
-        Line(),
+        Line(allow_none=True),
         load_default=dict,
         validate=validate.Length(max=1600),
-        metadata={"description": "From a header to the column that it is for."},
+        metadata={
+            "description": "From a header to the column that it is for. An edit removes one with null."
+        },
     )
     optional_columns = list_of(Line(), most=1600)
     format = fields.Nested(FormatSchema, load_default=FormatSchema().load({}))
@@ -68,6 +70,10 @@ class ImportSchema(Document):
     def _upsert_needs_a_key(self, data: Json, **_: Any) -> None:
         if data["mode"] == "upsert" and not data["key"]:
             raise invalid("key", "An upsert needs the columns by which to match rows.")
+
+    @post_load
+    def _drop_removed_columns(self, data: Json, **_: Any) -> Json:
+        return data | {"columns": {header: column for header, column in data["columns"].items() if column}}
 
 
 class TrialSchema(Schema):

@@ -1,15 +1,19 @@
 import time
 
+from flask import Response
+
 from packhorse.gateway.api.access import caller
-from packhorse.gateway.api.context import transaction
+from packhorse.gateway.api.context import services, transaction
 from packhorse.gateway.api.paging import page_of
 from packhorse.gateway.api.parsing import IDEMPOTENCY_KEY, Blueprint, idempotency_key
 from packhorse.gateway.api.problems import Problem, invalid
 from packhorse.gateway.jobs.queries import Jobs, target_named
-from packhorse.gateway.runs import queries
+from packhorse.gateway.runs import queries, rejects
 from packhorse.gateway.runs.schemas import (
     OPEN,
     FlowEndpointSchema,
+    RejectQuery,
+    RejectSchema,
     RunQuery,
     RunSchema,
     TriggerSchema,
@@ -80,6 +84,20 @@ def read(query: Json, id: int) -> Json:
             if queries.has_ended(tx, id) or time.monotonic() - began >= query["wait"]:
                 return queries.get_run(tx, id)
     return run
+
+
+@blueprint.route("/runs/<id:id>/rejects")
+@blueprint.doc(responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}})
+@blueprint.arguments(RejectQuery, location="query")
+@blueprint.response(200, page_of(RejectSchema))
+def list_rejects(query: Json, id: int) -> Json | Response:
+    """List the rows that an import rejected, in the order of their files and lines."""
+    with transaction() as tx:
+        queries.get_run(tx, id)
+        if query["format"] == "json":
+            return rejects.page(tx, id, query.get("cursor", 0), query["limit"])
+    download = {"Content-Disposition": f"attachment; filename=rejects-{id}.csv"}
+    return Response(rejects.as_csv(services().database, id), mimetype="text/csv", headers=download)
 
 
 @blueprint.route("/runs/<id:id>/cancel", methods=["POST"])

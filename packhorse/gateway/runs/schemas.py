@@ -48,6 +48,20 @@ class RunQuery(PageQuery):
     target = Name()
 
 
+class RejectSchema(Schema):
+    file_id = fields.Integer()
+    file = fields.String()
+    line = fields.Integer()
+    reason = fields.String()
+    text = fields.String(metadata={"description": "The row as the file has it, up to 65,536 characters."})
+
+
+class RejectQuery(PageQuery):
+    format = choice(
+        "json", "csv", load_default="json", metadata={"description": "CSV gives them all at once."}
+    )
+
+
 class WaitQuery(Schema):
     wait = fields.Float(
         load_default=0,

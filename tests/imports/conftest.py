@@ -1,0 +1,69 @@
+import io
+from datetime import UTC, datetime
+from itertools import count
+from uuid import uuid4
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from packhorse.gateway.imports.schemas import ImportSchema
+from packhorse.import_worker.loading import Load, Loader
+from packhorse.shared.errors import FileFailure
+from packhorse.shared.model import Import, parse
+from packhorse.shared.userdb import connect_postgres
+from tests.support.stack import create_database
+
+
+class Rejects(list):
+    add = list.extend
+
+
+class Bench:
+    """The loader and a real database, without the services around them."""
+
+    def __init__(self, database):
+        self.database, self.rejects, self.result = database, Rejects(), None
+        self._ids = count(1)
+
+    def table(self, columns):
+        self.database.execute(f"CREATE TABLE t ({columns})")
+
+    def rows(self):
+        return self.database.execute("TABLE t").fetchall()
+
+    def load(self, content, name="a.csv", zone="UTC", **fields):
+        """The table's rows afterwards."""
+        document = {"name": "i", "connection": "c", "table": "t", "mode": "append"} | fields
+        content = content.encode() if isinstance(content, str) else content
+        id = next(self._ids)
+        load = Load(
+            id, uuid4(), id, name, len(content), datetime.now(UTC), lambda: io.BytesIO(content), self.rejects
+        )
+        Loader(
+            self.database, parse(Import, ImportSchema().load(document)), ZoneInfo(zone), lambda: None
+        ).load([load])
+        self.result = load.result
+        assert load.result["rows_read"] == load.result["rows_loaded"] + load.result["rows_rejected"]
+        return self.rows()
+
+    def error(self, content, **fields):
+        """The message of a load that fails and changes nothing."""
+        tables = "SELECT relname FROM pg_class WHERE relname = 't'"
+        before = self.database.execute(tables).fetchall() and self.rows()
+        with pytest.raises(FileFailure) as raised:
+            self.load(content, **fields)
+        assert raised.value.code == "bad_data"
+        assert (self.database.execute(tables).fetchall() and self.rows()) == before
+        return raised.value.message
+
+
+@pytest.fixture(scope="session")
+def bench_url(servers):
+    return create_database(servers[0])
+
+
+@pytest.fixture
+def bench(bench_url):
+    with connect_postgres(bench_url) as database:
+        database.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public; SET datestyle = 'ISO, DMY'")
+        yield Bench(database)

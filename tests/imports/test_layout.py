@@ -1,0 +1,174 @@
+"""Delimited text as people save it."""
+
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from packhorse.import_worker.readers.batch import BATCH_CHARACTERS, LONGEST_ROW
+
+HEADER, ONE, TWO = (
+    "order_no,customer,day,total",
+    "1,Müller,2026-03-04,1234.50",
+    '2,"Lee, Ann",2026-03-25,7.00',
+)
+CLEAN = f"{HEADER}\n{ONE}\n{TWO}\n"
+ROWS = [
+    (1, "Müller", date(2026, 3, 4), Decimal("1234.50")),
+    (2, "Lee, Ann", date(2026, 3, 25), Decimal("7.00")),
+]
+SAVINGS = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.strip(),
+    "ctrl-z": CLEAN + "\x1a",
+    "utf-8 mark": CLEAN.encode("utf-8-sig"),
+    "utf-16 tabs": CLEAN.replace(",", "\t").replace("\t Ann", ", Ann").encode("utf-16"),
+    "pipes": CLEAN.replace(",", "|").replace("| Ann", ", Ann"),
+    "german": "sep=;\nOrder No;Customer;Day;Total\n"
+    "1;Müller;04.03.2026;1.234,50\n2;Lee, Ann;25.03.2026;7,00\n",
+    "titles": f'Orders; all of them,,,\n"Exported 4 March, 2026"\n\n{CLEAN}',
+    "blank rows": f"\n{HEADER}\n,,,\n{ONE}\n  \n{TWO}\n\n\n",
+    "blank columns": "".join(f",{line.replace(',', ',,', 1)},,\n" for line in (HEADER, ONE, TWO)),
+    "trailing delimiter": f"{HEADER}\n{ONE},\n{TWO},\n",
+    "headers": ' TOTAL ,Day,Customer,OrderNo\n1234.50,2026-03-04,Müller,1\n7.00,2026-03-25,"Lee, Ann",2\n',
+    "spaces": f'{HEADER}\n 1 , Müller\u00a0, 2026-03-04 , 1234.50\n2, "Lee, Ann" , 2026-03-25,7.00 \n',
+    "joined": f"{HEADER}\n{ONE}\n{HEADER}\n{TWO}\n",
+    "american": f'{HEADER}\n1,Müller,3/4/26,"$1,234.50"\n2,"Lee, Ann",3/25/26,$7.00\n',
+}
+
+
+@pytest.fixture
+def orders(bench):
+    bench.table("order_no integer, customer text, day date, total numeric")
+    return bench
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_saved_file_gives_the_clean_rows(orders, saving):
+    assert orders.load(SAVINGS[saving]) == ROWS
+
+
+@pytest.mark.parametrize(
+    "saving", ["crlf", "pipes", "titles", "blank rows", "blank columns", "spaces", "joined"]
+)
+def test_missing_table_is_made_from_a_saved_file(bench, saving):
+    assert bench.load(SAVINGS[saving]) == [
+        ("1", "Müller", "2026-03-04", "1234.50"),
+        ("2", "Lee, Ann", "2026-03-25", "7.00"),
+    ]
+
+
+def test_bytes_that_are_not_utf_8_name_the_line_and_the_setting(orders):
+    assert "Line 2 is not utf-8 text. Set format.encoding" in orders.error(CLEAN.encode("cp1252"))
+    assert "format.encoding" in orders.error(f"{HEADER}\n".encode("utf-16-le"))
+    assert orders.load(CLEAN.encode("cp1252"), format={"encoding": "latin-1"}) == ROWS
+
+
+def test_format_settles_the_delimiter_and_the_headers_row(bench):
+    content = "a~b\nc~d\n1~2\n"
+
+    assert bench.load(content, format={"delimiter": "~", "header_row": 2}) == [("1", "2")]
+    assert "format.header_row" in bench.error(content, format={"header_row": 9})
+
+
+def test_new_tables_layout_is_never_guessed(bench):
+    assert "format.delimiter" in bench.error("a,b;c\n1,2;3\n")
+    assert "format.header_row" in bench.error("a,,c\n1,2,3\n")
+
+
+def test_columns_are_mapped_ignored_optional_or_missed(bench):
+    bench.table(
+        "id serial, order_id integer, note text, twice integer GENERATED ALWAYS AS (order_id * 2) STORED"
+    )
+    content, columns = "Order No,Colour\n7,red\n", {"order no": "order_id"}
+
+    assert "no column for note" in bench.error(content, columns=columns)
+    assert "No row near the top" in bench.error(content)
+    assert bench.load(content, columns=columns, optional_columns=["Note"]) == [(1, 7, None, 14)]
+    assert bench.result["ignored_columns"] == ["Colour"]
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        ("id,Name,name \n1,a,b\n", "Headers 2 (Name) and 3 (name)"),
+        (f"id,{'x' * 63}a,{'x' * 63}b\n1,a,b\n", "past 63 bytes"),
+        ("id,a,b,c,\n1,a,b,c,\n" + "1,a,b,c,\n" * 200 + "1,a,b,c,d\n", "Header 5 is blank, but line 203"),
+    ],
+    ids=["repeated", "long", "blank"],
+)
+def test_repeated_or_blank_headers_are_named(bench, content, named):
+    assert named in bench.error(content)
+
+
+def test_headers_and_cells_never_become_sql(bench):
+    header, cell = '"a"");drop table t;--%s{0}"', "'); drop table t; --\\.\\N\t%s"
+
+    assert bench.load(f"{header},b,c,d\n{cell},\\.,x,y\n") == [(cell, "\\.", "x", "y")]
+    assert bench.load(f"{header},b,c,d\n{cell},\\N,x,y\n", mode="upsert", key=["c"]) == [
+        (cell, "\\N", "x", "y")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        ('3,"never closed', "quote"),
+        ('3,"closed" too soon', "quote"),
+        ("3", "1 fields"),
+        ("3,too,long", "3 fields"),
+        ("3,a\0b", "NUL"),
+        ("x,y", "is not a number"),
+    ],
+)
+@pytest.mark.parametrize("rows_after", [2, 40_000])
+def test_bad_line_is_named_and_no_row_is_merged_or_dropped(bench, bad, reason, rows_after):
+    bench.table("id integer, name text")
+    content = f'id,name\n1,"two\nlines"\n{bad}\n' + "4,plain\n" * rows_after + '5,"quoted"\n'
+    assert "Line 4: " in bench.error(content)
+
+    rows = bench.load(content, max_rejects=1)
+
+    assert (rows[0], len(rows)) == ((1, "two\nlines"), rows_after + 2)
+    [reject] = bench.rejects
+    assert (reject.line, reject.text) == (4, f"{bad}\n") and reason in reject.reason
+
+
+def test_two_stray_quotes_do_not_swallow_the_rows_between_them(bench):
+    bench.table("a text, b text, c text")
+
+    assert bench.load('a,b,c\n1,2,"3\n4,5,6\n7",8,9\n', max_rejects=1) == [("4", "5", "6"), ('7"', "8", "9")]
+
+
+def test_line_breaks_in_quotes_survive_the_end_of_a_block(bench):
+    count = 3 * BATCH_CHARACTERS // 20
+
+    rows = bench.load("id,text\r\n" + "".join(f'{n},"a\r\nü\r\nc"\r\n' for n in range(count)))
+
+    assert rows == [(str(n), "a\r\nü\r\nc") for n in range(count)]
+
+
+def test_input_past_a_limit_is_refused(bench):
+    bench.table("a text, b text")
+
+    assert "Line 2 is longer than the limit" in bench.error("a,b\n" + "x" * 3 * LONGEST_ROW)
+    assert "as do many lines" in bench.error("a,b\n" + 'x","y\n' * 100_000, max_rejects=100_000)
+
+
+@pytest.mark.parametrize("totals", ["Total,,,1241.50", ",Grand total:,,1241.50"])
+def test_totals_row_is_not_loaded_in_silence(orders, totals):
+    assert "Line 4: This is a totals row" in orders.error(f"{CLEAN}{totals}\n")
+    assert orders.load(f"{CLEAN}{totals}\n", max_rejects=1) == ROWS
+
+
+def test_customer_named_total_is_data(orders):
+    assert len(orders.load(f"{CLEAN}3,Total,2026-03-26,1.00\n")) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(b"", "empty"), (b"\x1f\x8b\x08", "gzipped"), (b"\xd0\xcf\x11\xe0", ".xls")]
+)
+def test_file_that_holds_no_table_says_what_it_is(orders, content, cause):
+    assert cause in orders.error(content)

@@ -1,0 +1,136 @@
+"""Imports through the real services."""
+
+import csv
+import io
+
+import psycopg
+import pytest
+
+from tests.support import sftp_stub
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def define(api, warehouse):
+    warehouse.sql("CREATE TABLE stock (id integer)")
+    document = {"name": "stock", "connection": warehouse.name, "table": "Stock", "mode": "append"}
+    return lambda **fields: api.post("/imports", document | fields)
+
+
+def test_rejects_come_as_json_and_as_csv_without_formulas(api, outsider, define):
+    job = api.job(**{"import": define(max_rejects=3)["name"]})
+    file = api.upload(job, "=evil.csv", b"id\n1\n=1+1\n @SUM(1);-2\n")
+    run = api.last(job, "import")
+    path = f"/runs/{run['id']}/rejects"
+
+    assert run["result"] == {"rows_read": 3, "rows_loaded": 1, "rows_rejected": 2, "ignored_columns": []}
+    first = api.get(path, limit=1)
+    reason = "id: '=1+1' is not a number."
+    assert first["items"] == [
+        {"file_id": file["id"], "file": "=evil.csv", "line": 3, "reason": reason, "text": "=1+1"}
+    ]
+    assert [reject["line"] for reject in api.get(path, cursor=first["next"])["items"]] == [4]
+    download = api.http.get(path, params={"format": "csv"}).content.decode("utf-8-sig")
+    assert [row[::3] for row in csv.reader(io.StringIO(download))] == [
+        ["file", "text"],
+        ["'=evil.csv", "'=1+1"],
+        ["'=evil.csv", "' @SUM(1);'-2"],
+    ]
+    outsider.get(path, 404)
+
+
+def test_preview_shows_what_would_load_and_loads_nothing(api, outsider, warehouse, define):
+    definition, file = (
+        define(columns={"Nr": "id"}),
+        api.upload(api.job(), "a.csv", b"Stock\nNr;Colour\n1.000,0;red\nx;blue\n"),
+    )
+    path = f"/imports/{definition['id']}/preview"
+
+    run = api.wait(api.post(path, {"file_id": file["id"]}, 202))
+
+    assert (run["kind"], run["status"], warehouse.sql("TABLE stock")) == ("check", "succeeded", [])
+    assert run["result"] == {
+        "format": {"type": "csv", "delimiter": ";", "encoding": "utf-8", "header_row": 2},
+        "table_exists": True,
+        "columns": [{"header": "Nr", "column": "id", "type": "int4"}],
+        "ignored_columns": ["Colour"],
+        "conventions": {"Nr": ","},
+        "rows": [{"id": "1000"}],
+        "rejects": [{"line": 4, "reason": "Nr: 'x' is not a number.", "text": "x;blue"}],
+        "rows_read": 2,
+        "rows_rejected": 1,
+    }
+    api.post(path, {"file_id": outsider.upload(outsider.job(), "theirs.csv")["id"]}, 404)
+
+
+def test_older_snapshot_never_replaces_a_newer_one(api, warehouse, define):
+    job = api.job(**{"import": define(mode="replace")["name"]})
+    older = api.upload(job, "monday.csv", b"id\n1\n")
+    api.upload(job, "tuesday.csv", b"id\n2\n")
+    api.settle(job)
+
+    api.post(f"/files/{older['id']}/reimport", status=202)
+    api.settle(job)
+
+    load = api.files(job)[0]["import"]
+    assert (load["status"], load["result"]["superseded_by"], warehouse.sql("TABLE stock")) == (
+        "skipped",
+        "tuesday.csv",
+        [(2,)],
+    )
+
+
+def test_reader_never_sees_half_a_snapshot(api, warehouse, define):
+    job = api.job(**{"import": define(mode="replace")["name"]})
+    warehouse.sql("INSERT INTO stock VALUES (0)")
+    api.upload(job, "a.csv", b"id\n" + b"1\n" * 500_000)
+    seen = set()
+
+    with psycopg.connect(warehouse.url, autocommit=True) as reader:
+        eventually(
+            lambda: seen.update(reader.execute("SELECT count(*) FROM stock").fetchone()) or 500_000 in seen
+        )
+
+    assert seen <= {1, 500_000}
+
+
+def test_replace_batch_loads_a_pickups_files_together_or_not_at_all(api, folder, warehouse, define):
+    job = api.job(folder.source(take="all"), **{"import": define(mode="replace_batch")["name"]})
+    folder.put("out/a.csv", b"id\n1\n")
+    folder.put("out/b.csv", b"id\n2\n")
+    api.run(job)
+    folder.put("out/a.csv", b"id\n3\n", age=200)
+    folder.put("out/b.csv", b"id\nx\n", age=100)
+
+    api.run(job)
+
+    assert [file["import"]["status"] for file in api.files(job)] == ["loaded", "loaded", "failed", "failed"]
+    assert sorted(warehouse.sql("TABLE stock")) == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(("readable_at", "rows"), [(2, [(1,), (2,)]), (99, [])])
+def test_replace_batch_waits_for_the_whole_pickup(api, new_place, warehouse, define, readable_at, rows):
+    class Locked(sftp_stub.Files):
+        def open(self, path, flags):
+            locked = path.endswith(b"b.csv") and self.stub.requests.count("init") < readable_at
+            return sftp_stub.status(sftp_stub.DENIED) if locked else super().open(path, flags)
+
+    partner = new_place("stub", Locked)
+    partner.put("out/a.csv", b"id\n1\n")
+    partner.put("out/b.csv", b"id\n2\n")
+    job = api.job(partner.source(after_pickup="delete"), **{"import": define(mode="replace_batch")["name"]})
+
+    api.run(job)
+
+    assert sorted(warehouse.sql("TABLE stock")) == rows
+    assert api.files(job)[0]["import"]["status"] == ("loaded" if rows else "failed")
+
+
+def test_replace_batch_is_refused_with_a_source_that_takes_only_changes(api, folder, define):
+    path, job = f"/imports/{define()['id']}", api.job(folder.source(), **{"import": "stock"})
+    assert "mode" in api.patch(path, {"mode": "replace_batch"}, 422)["errors"]
+
+    api.edit(job, source={"take": "all"})
+    api.patch(path, {"mode": "replace_batch"})
+
+    assert "import" in api.edit(job, 422, source={"take": "new"})["errors"]
