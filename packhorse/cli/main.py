@@ -75,6 +75,19 @@ for _name, _summary in _SERVICES.items():
 
 
 @main.command()
+@click.option(
+    "--config", type=click.Path(path_type=Path), required=True, metavar="FILE", help="The agent's TOML file."
+)
+@click.option("--once", is_flag=True, help="Check in, do what is due, and exit.")
+def agent(config: Path, once: bool) -> None:
+    """Send files and counts from this machine, by outbound HTTP(S) alone."""
+    from packhorse.agent.main import run
+
+    configure_logging("agent")
+    raise SystemExit(run(config, once))
+
+
+@main.command()
 def migrate() -> None:
     """Create or update Packhorse's tables."""
     from packhorse.cli.database import open_database

@@ -7,6 +7,7 @@ from flask import Flask, Response
 from flask.json.provider import DefaultJSONProvider
 
 from packhorse.gateway import health
+from packhorse.gateway.agents import routes as agents
 from packhorse.gateway.api import access, problems
 from packhorse.gateway.api.context import Services
 from packhorse.gateway.api.openapi import PREFIX, create_api
@@ -36,7 +37,7 @@ def create_app(services: Services) -> Flask:
     app.url_map.merge_slashes = False
 
     api = create_api(app)
-    for resource in (users, connections, imports, counters, jobs, runs, files):
+    for resource in (users, connections, imports, counters, jobs, runs, files, agents):
         api.register_blueprint(resource.blueprint, url_prefix=PREFIX)
     api.register_blueprint(runs.flow_blueprint)
     api.register_blueprint(health.blueprint)

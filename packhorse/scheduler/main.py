@@ -11,6 +11,7 @@ from packhorse.scheduler.relay import Relay
 from packhorse.shared.bus import BusDown
 from packhorse.shared.db.pool import Database, DatabaseDown
 from packhorse.shared.errors import Failure
+from packhorse.shared.presence import presence
 from packhorse.shared.settings import Settings
 from packhorse.shared.shutdown import stop_on_signal
 from packhorse.shared.store import Store
@@ -39,7 +40,8 @@ def serve(settings: Settings) -> None:
     for thread in threads:
         thread.start()
     log.info("Scheduling")
-    stopping.wait()
+    with presence(database, "scheduler"):
+        stopping.wait()
     for thread in threads:
         thread.join(2)
     relay.close()

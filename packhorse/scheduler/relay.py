@@ -9,14 +9,16 @@ from packhorse.shared.db.pool import Database, Row, one
 _BATCH = 500
 _OVERDUE_AFTER = timedelta(seconds=3)
 
+# An agent can't reach RabbitMQ. It asks the gateway for its runs.
+_FOR_WORKERS = "NOT EXISTS (SELECT FROM steps s WHERE s.id = step_id AND s.by_agent)"
 # Marked first and published after, so that no row is locked while the broker is slow. If the scheduler dies
 # between the two, the run is published again once it is overdue.
-_TAKE_PENDING = """
+_TAKE_PENDING = f"""
     UPDATE runs SET wakeup = 'sent', published_at = now() WHERE id IN (
-        SELECT id FROM runs WHERE wakeup = 'pending' AND next_attempt_at <= now() + %s
+        SELECT id FROM runs WHERE wakeup = 'pending' AND next_attempt_at <= now() + %s AND {_FOR_WORKERS}
         ORDER BY next_attempt_at LIMIT %s FOR NO KEY UPDATE SKIP LOCKED)
     RETURNING id, kind, params, next_attempt_at - now() AS delay"""
-_DUE_AND_SENT = "wakeup = 'sent' AND next_attempt_at <= now() AND kind = ANY(%s)"
+_DUE_AND_SENT = f"wakeup = 'sent' AND next_attempt_at <= now() AND kind = ANY(%s) AND {_FOR_WORKERS}"
 _RESEND_OVERDUE = f"""
     UPDATE runs SET wakeup = 'pending' WHERE id IN (
         SELECT id FROM runs WHERE {_DUE_AND_SENT} AND greatest(next_attempt_at, published_at) < now() - %s

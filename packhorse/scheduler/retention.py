@@ -52,6 +52,7 @@ def expire(database: Database, store: Store, keep_for: timedelta) -> None:
         while _execute(database, statement, keep_for) == _BATCH:
             pass
     _execute(database, _DROP_SIGHTINGS, keep_for)
+    _execute(database, "DELETE FROM agents WHERE checked_in_at < now() - %s", keep_for)
 
 
 def _expire_files(database: Database, keep_for: timedelta) -> int:

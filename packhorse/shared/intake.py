@@ -20,6 +20,8 @@ from packhorse.shared.store import Store, new_key
 class Intake:
     """The sink of a pickup that runs under `attempt`."""
 
+    reads_from_the_start = False
+
     def __init__(self, attempt: Attempt, store: Store) -> None:
         self._attempt, self._store = attempt, store
         self._step_id: int = attempt.step["id"]

@@ -55,12 +55,13 @@ class Source:
     after_pickup: Literal["keep", "delete", "move"]
     move_to: str | None
     required: bool | None = None
+    ignore_case: bool = False
 
     @property
     def needs_a_file(self) -> bool:
         if self.required is not None:
             return self.required
-        names_one_file = not ({"*", "?"} & set(self.path) or self.path.endswith("/"))
+        names_one_file = not ({"*", "?"} & set(self.path) or self.path.endswith(("/", "\\")))
         return names_one_file and self.after_pickup == "keep"
 
     @property

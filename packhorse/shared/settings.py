@@ -55,8 +55,13 @@ class Settings:
         return self._read("LEASE", _at_least_a_second, "30s")
 
     @property
+    def grace(self) -> timedelta:
+        """How long a worker that is told to stop lets its attempts go on."""
+        return self._read("GRACE", parse_duration, "5s")
+
+    @property
     def slots(self) -> int:
-        return self._read("SLOTS", _positive, "4")
+        return self._read("SLOTS", _positive, "8")
 
     @property
     def retention(self) -> timedelta:

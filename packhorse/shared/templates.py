@@ -3,8 +3,12 @@
 import posixpath
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from string import Formatter
+from zoneinfo import ZoneInfo
+
+from packhorse.shared.files.paths import tidy
 
 NAME_FIELDS = ("name", "stem", "ext")
 ALL_FIELDS = (*NAME_FIELDS, "path", "job", "file_id", "date")
@@ -33,9 +37,18 @@ def name_values(path: str) -> dict[str, object]:
     return {"name": name, "stem": stem, "ext": extension}
 
 
-def file_values(path: str, job: str, file_id: int, arrived: datetime) -> dict[str, object]:
-    """`path` is below the source's folder, and `arrived` is in the job's zone."""
-    return name_values(path) | {"path": path, "job": job, "file_id": file_id, "date": arrived}
+@dataclass(frozen=True)
+class Naming:
+    """Expands one job's templates."""
+
+    job: str
+    timezone: str
+
+    def path(self, template: str, below: str, file_id: int, arrived_at: datetime) -> str:
+        """`below` is the file's path below the source's folder."""
+        arrived = arrived_at.astimezone(ZoneInfo(self.timezone))
+        values = name_values(below) | {"path": below, "job": self.job, "file_id": file_id, "date": arrived}
+        return tidy(expand(template, values))
 
 
 def expand(template: str, values: Mapping[str, object]) -> str:

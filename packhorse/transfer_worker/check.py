@@ -12,7 +12,6 @@ from packhorse.shared.files.survey import survey
 from packhorse.shared.model import Json, Source, parse
 from packhorse.shared.runner import Attempt
 from packhorse.transfer_worker import query
-from packhorse.transfer_worker.naming import path_for
 from packhorse.transfer_worker.protocols.trust import UntrustedServer
 from packhorse.transfer_worker.site import Site
 
@@ -59,9 +58,7 @@ def _describe(attempt: Attempt, glob: Glob, found: Found, targets: list[Row]) ->
     deliveries = []
     for target in targets:
         try:
-            path = path_for(
-                target["spec"]["path"], attempt.job, glob.below(found.path), 0, attempt.run["now"]
-            )
+            path = attempt.naming.path(target["spec"]["path"], glob.below(found.path), 0, attempt.run["now"])
             deliveries.append({"target": target["name"], "path": printable(path)})
         except FileFailure as failure:
             deliveries.append({"target": target["name"], "error": failure.message})

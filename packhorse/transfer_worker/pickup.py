@@ -2,11 +2,9 @@
 
 from packhorse.shared.errors import report_failures
 from packhorse.shared.files.pickup import Pickup
-from packhorse.shared.files.sink import Sighting
 from packhorse.shared.intake import Intake
 from packhorse.shared.model import Source, parse
 from packhorse.shared.runner import Attempt
-from packhorse.transfer_worker.naming import path_for
 from packhorse.transfer_worker.site import Site
 
 
@@ -15,12 +13,7 @@ def pick_up(attempt: Attempt, site: Site) -> None:
     if attempt.step["spec"]["type"] == "upload":
         return  # Nothing to fetch, but a triggered run's end sends the files that wait.
     source = parse(Source, attempt.step["spec"])
-
-    def name_for_move(below: str, seen: Sighting) -> str:
-        assert source.move_to and seen.file_id and seen.arrived_at
-        return path_for(source.move_to, attempt.job, below, seen.file_id, seen.arrived_at)
-
     with site.connect(attempt.connection, attempt.tick) as endpoint:
-        pickup = Pickup(endpoint, source, Intake(attempt, site.store), name_for_move)
+        pickup = Pickup(endpoint, source, Intake(attempt, site.store), attempt.naming)
         pickup.run(has_taken_files=attempt.run["files"] > 0)
     report_failures(pickup.failures.items(), attempt.result)

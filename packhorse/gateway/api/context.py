@@ -17,6 +17,7 @@ class Services:
     def __init__(self, settings: Settings) -> None:
         self.vault = Vault(settings.secret_key)
         self.store = Store(settings.store_url)
+        self.lease = settings.lease
         self.private_folders = settings.private_folders
         self._database_url = settings.database_url
         self._amqp_url, self._queue_prefix = settings.amqp_url, settings.queue_prefix

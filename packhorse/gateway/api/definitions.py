@@ -29,8 +29,12 @@ class NameQuery(PageQuery):
     name = Name()
 
 
-class OwnedQuery(NameQuery):
+class OwnerQuery(PageQuery):
     owner = Name()
+
+
+class OwnedQuery(NameQuery, OwnerQuery):
+    pass
 
 
 class ForceQuery(Schema):

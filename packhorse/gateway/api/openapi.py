@@ -7,7 +7,7 @@ from apispec.ext.marshmallow import MarshmallowPlugin
 from apispec.ext.marshmallow.openapi import OpenAPIConverter
 from flask import Flask, Response, jsonify
 from flask_smorest import Api
-from werkzeug.routing import IntegerConverter, Map
+from werkzeug.routing import BaseConverter, IntegerConverter, Map
 
 from packhorse.gateway.api import problems
 from packhorse.gateway.api.access import public
@@ -22,6 +22,10 @@ class _IdConverter(IntegerConverter):
 
     def __init__(self, url_map: Map) -> None:
         super().__init__(url_map, min=1, max=LARGEST_ID)
+
+
+class _KeyConverter(BaseConverter):
+    regex = "[0-9a-f]{32}"
 
 
 class _Converter(OpenAPIConverter):
@@ -40,10 +44,11 @@ class _Api(Api):  # type: ignore[misc]
 
 
 def create_api(app: Flask) -> Api:
-    app.url_map.converters["id"] = _IdConverter
+    app.url_map.converters.update(id=_IdConverter, key=_KeyConverter)
     about = {"title": "Packhorse", "version": version("packhorse"), "openapi_version": "3.1.0"}
     api = _Api(app, spec_kwargs=about | {"marshmallow_plugin": _Plugin(), "security": [{"token": []}]})
     api.register_converter(_IdConverter, lambda _: {"type": "integer", "minimum": 1, "maximum": LARGEST_ID})
+    api.register_converter(_KeyConverter, lambda _: {"type": "string", "pattern": f"^{_KeyConverter.regex}$"})
     api.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
 
     @app.get(f"{PREFIX}/openapi.json")

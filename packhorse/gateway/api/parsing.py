@@ -25,13 +25,14 @@ IDEMPOTENCY_KEY = {
 
 def json_body() -> Json:
     """The body as JSON, whatever its Content-Type says. An empty one is an empty object."""
+    largest = (request.max_content_length or 1) - 1  # Werkzeug cuts a chunked body at its limit, silently.
     try:
         raw = request.get_data()
-        if len(raw) > LARGEST_JSON:
+        if len(raw) > largest:
             raise RequestEntityTooLarge
         document = json.loads(raw) if raw.strip() else {}
     except RequestEntityTooLarge:
-        raise _bad_body(413, "Larger than 1 MiB.") from None
+        raise _bad_body(413, f"Larger than {largest >> 20} MiB.") from None
     except (ValueError, RecursionError, OSError) as error:
         raise _bad_body(400, f"Not valid JSON: {error}.") from None
     if not isinstance(document, dict):

@@ -1,5 +1,6 @@
 from flask import Response, send_file
 
+from packhorse.gateway.api.bodies import BYTES
 from packhorse.gateway.api.context import services, transaction
 from packhorse.gateway.api.paging import page_of
 from packhorse.gateway.api.parsing import IDEMPOTENCY_KEY, Blueprint, idempotency_key
@@ -14,11 +15,9 @@ from packhorse.shared.model import Json
 
 blueprint = Blueprint("files", __name__)
 
-_BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-
 
 @blueprint.route("/jobs/<id:id>/files/<name>", methods=["PUT"])
-@blueprint.doc(parameters=[IDEMPOTENCY_KEY], requestBody={"content": _BYTES})
+@blueprint.doc(parameters=[IDEMPOTENCY_KEY], requestBody={"content": BYTES})
 @blueprint.response(201, FileSchema)
 def upload(id: int, name: str) -> Json:
     """Upload a file. The answer comes once it is whole and durable."""
@@ -43,7 +42,7 @@ def read(id: int) -> Json:
 
 
 @blueprint.route("/files/<id:id>/content")
-@blueprint.doc(responses={200: {"description": "The file as it arrived.", "content": _BYTES}})
+@blueprint.doc(responses={200: {"description": "The file as it arrived.", "content": BYTES}})
 def download(id: int) -> Response:
     """Download a file."""
     with transaction() as tx:

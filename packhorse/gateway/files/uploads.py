@@ -3,8 +3,7 @@
 import socket
 from contextlib import suppress
 
-from flask import request
-
+from packhorse.gateway.api.bodies import raw_body
 from packhorse.gateway.api.context import services, transaction
 from packhorse.gateway.api.problems import Problem, invalid
 from packhorse.gateway.files import queries
@@ -16,8 +15,6 @@ from packhorse.shared.db.pool import DatabaseDown, Row, Tx
 from packhorse.shared.files.paths import to_bytes
 from packhorse.shared.files.sink import Digest
 from packhorse.shared.store import new_key
-
-_CHUNK = 1 << 20
 
 
 def receive(job_id: int, name: str, idempotency_key: str | None) -> Row:
@@ -51,23 +48,11 @@ def _require_open_for_uploads(job: Row) -> None:
 
 
 def _copy_body(key: str) -> Digest:
-    declared = request.content_length
-    if declared is None and "chunked" not in request.headers.get("Transfer-Encoding", "").lower():
-        raise Problem(411, "Send a Content-Length, or a chunked body.")
-    if request.mimetype == "multipart/form-data":
-        raise Problem(415, "Send the file itself as the body, not a form. With curl, use -T FILE.")
-    if request.content_encoding not in (None, "identity"):
-        raise Problem(415, "Send the file as it is, with no Content-Encoding.")
-    body, store = request.environ["wsgi.input"], services().store
+    store = services().store
     with store.create(key) as file:
         digest = Digest(file)
-        try:
-            while chunk := body.read(_CHUNK):
-                digest.write(chunk)
-        except OSError:
-            raise Problem(400, "The body broke off.") from None
-    if declared not in (None, digest.size):
-        raise Problem(400, f"The body broke off after {digest.size} of {declared} bytes.")
+        for piece in raw_body():
+            digest.write(piece)
     store.sync([key])
     return digest
 

@@ -7,7 +7,8 @@ from packhorse.shared.db.pool import Row, Tx
 from packhorse.shared.model import Json, Source, parse
 
 _SEARCHED_SOURCES = """SELECT j.name, s.spec FROM jobs j JOIN steps s ON s.job_id = j.id
-                       WHERE j.import_id = %s AND s.removed_at IS NULL AND s.spec ? 'take'"""
+                       WHERE j.import_id = %s AND s.removed_at IS NULL
+                         AND s.spec->>'path' IS NOT NULL AND s.kind = 'pickup'"""
 
 
 class Imports(Definitions):

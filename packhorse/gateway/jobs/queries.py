@@ -11,7 +11,18 @@ from packhorse.shared.db import runs
 from packhorse.shared.db.pool import Row, Tx
 from packhorse.shared.model import Json, Retry, Source, parse
 
-_IN_SPEC = ("timezone", "starts_at", "ends_at", "allowed_days", "blackout", "retry", "notify", "notify_also")
+_IN_SPEC = (
+    "timezone",
+    "starts_at",
+    "ends_at",
+    "allowed_days",
+    "blackout",
+    "retry",
+    "notify",
+    "notify_also",
+    "os_user",
+    "exit_on_os_user_mismatch",
+)
 
 # Two edits at once could each add half of a cycle, or one refer to the job that the other deletes.
 _LOCK_CHAINS = "SELECT pg_advisory_xact_lock(hashtext('packhorse run_on_failure'))"
@@ -157,7 +168,7 @@ def _resolve_import(tx: Tx, document: Json, owner: Row) -> int | None:
 
 
 def _is_searched(source: Json) -> bool:
-    return "settle" in source
+    return bool(source.get("path"))
 
 
 def _resolve_failure_job(tx: Tx, document: Json, owner: Row, current: Row | None) -> int | None:

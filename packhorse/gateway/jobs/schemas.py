@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
@@ -8,6 +9,7 @@ from packhorse.gateway.api.fields import (
     Days,
     Duration,
     Email,
+    Line,
     LongText,
     Marker,
     Name,
@@ -43,6 +45,11 @@ PARTIAL_UPLOADS = (
     "*.crdownload",
     "~$*",
 )
+
+
+class OsUser(Line):
+    def clean(self, text: str) -> str:
+        return text.strip() and super().clean(text)
 
 
 class _Source(Document):
@@ -90,8 +97,23 @@ class QuerySource(_Source):
     timeout = Duration(least="1s", most="1d", load_default="5m", about="How long the statement may take.")
 
 
+class AgentSource(_SearchedSource):
+    type = tag("agent")
+    path = Path(load_default=None, about="One file or a glob, as an absolute path on the agent's machine.")
+    query = Name(load_default=None, about="The name of a query in the agent's file.")
+    mode = choice("auto", "value", "rows", load_default="auto")
+    host = Name(load_default=None, about="Only the agent on the machine of this name does the job.")
+
+    @validates_schema
+    def _has_work(self, data: Json, **_: Any) -> None:
+        if not (data["path"] or data["query"]):
+            raise invalid("path", "Give a path, a query, or both.")
+        if data["path"] and not re.match(r"/|\\\\|[A-Za-z]:[/\\]", data["path"]):
+            raise invalid("path", "Must be absolute, like /srv/out/*.csv or C:\\exports\\*.csv.")
+
+
 class SourceSchema(Tagged):
-    variants = by_tag(PullSource, UploadSource, QuerySource)
+    variants = by_tag(PullSource, UploadSource, QuerySource, AgentSource)
 
 
 class TargetSchema(Document):
@@ -127,6 +149,8 @@ class JobSchema(Document):
     notify_also = list_of(Email(), most=50)
     webhooks = list_of(Name(), most=20)
     run_on_failure = Name(load_default=None, about="A job to run when this one has finally failed.")
+    os_user = OsUser(load_default=None, about="While it is blank, the first agent to check in fills it.")
+    exit_on_os_user_mismatch = fields.Boolean(load_default=False)
     next_run_at = fields.DateTime(dump_only=True, allow_none=True)
 
     @validates_schema
@@ -140,21 +164,29 @@ class JobSchema(Document):
 
     @validates_schema
     def _check_counting(self, data: Json, **_: Any) -> None:
-        if data["source"]["type"] != "query":
-            if data["counter"]:
-                raise invalid("counter", "Only a query source sets a counter. Set this to null.")
-            return
-        if not data["counter"]:
-            raise invalid("counter", "A query source needs a counter to set.")
+        source = data["source"]
+        counts = source["type"] == "query" or source.get("query")
+        if bool(counts) != bool(data["counter"]):
+            raise invalid(
+                "counter",
+                "A query needs a counter to set."
+                if counts
+                else "Only a query sets a counter. Set this to null.",
+            )
         for field in ("targets", "import"):
-            if data[field]:
-                raise invalid(field, "A query source brings no files.")
+            if data[field] and only_counts(source):
+                raise invalid(field, "A query brings no files.")
 
     @post_load
-    def _fix_dates(self, data: Json, **_: Any) -> Json:
+    def _normalise(self, data: Json, **_: Any) -> Json:
+        data["os_user"] = data["os_user"] or None
         for field, bare_date_at in (("starts_at", time.min), ("ends_at", time(23, 59, 59))):
             data[field] = data[field] and in_zone(data[field], data["timezone"], bare_date_at).isoformat()
         return data
+
+
+def only_counts(source: Json) -> bool:
+    return source["type"] == "query" or (source["type"] == "agent" and not source["path"])
 
 
 def check_calendar(job: Json) -> None:

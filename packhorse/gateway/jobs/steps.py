@@ -7,6 +7,7 @@ from packhorse.gateway.api.definitions import write_row
 from packhorse.gateway.api.problems import Problem, invalid
 from packhorse.gateway.connections.queries import resolve_connection
 from packhorse.gateway.connections.schemas import DATABASE_TYPES, FILE_TYPES
+from packhorse.gateway.jobs.schemas import only_counts
 from packhorse.shared import schedule
 from packhorse.shared.counting import read_statement
 from packhorse.shared.db import ledger, runs, sightings
@@ -34,7 +35,7 @@ def store_steps(
             DATABASE_TYPES if kind == "query" else FILE_TYPES,
             bound,
         )
-        if kind == "query":
+        if "sql" in spec:
             _check_statement(tx, spec, values["connection_id"])
         values["schedule"] = plan
         values["next_run_at"] = (
@@ -93,7 +94,7 @@ def _check_statement(tx: Tx, query: Json, connection_id: int) -> None:
 
 def _parts(document: Json) -> Iterator[tuple[str, str, Json]]:
     """Each step's field in the document, its kind, and its own fields."""
-    kind = "query" if document["source"]["type"] == "query" else "pickup"
+    kind = "query" if only_counts(document["source"]) else "pickup"
     yield "source", kind, document["source"] | {"schedule": document["schedule"]}
     for position, target in enumerate(document["targets"]):
         yield f"targets.{position}", "delivery", dict(target)

@@ -29,7 +29,7 @@ class Claim:
     """Empty if the run uses none. Its `allowed` tells whether the owner may still use it."""
 
 
-def claim(tx: Tx, run_id: int, worker: str, lease: timedelta) -> Claim | None:
+def claim(tx: Tx, run_id: int, worker: str, lease: timedelta, by_agent: bool = False) -> Claim | None:
     """Begin an attempt, unless the wake-up is stale or the run must wait."""
     job = lock_job_of(tx, run_id)
     due = """SELECT *, now() FROM runs WHERE id = %s AND wakeup IS NOT NULL AND next_attempt_at <= now()
@@ -38,6 +38,8 @@ def claim(tx: Tx, run_id: int, worker: str, lease: timedelta) -> Claim | None:
     if run is None:
         return None
     step = _step(tx, run) if run["step_id"] else {}
+    if step.get("by_agent", False) != by_agent:
+        return None
     if job and run["kind"] != "notice" and not _may_start(tx, job, step, run):
         return None
     connection = _connection(tx, step.get("connection_id", run["connection_id"]), job, run)

@@ -77,7 +77,8 @@ def begin_copies(tx: Tx, step_id: int, copies: Sequence[tuple[str, Found]]) -> N
     tx.execute(
         """INSERT INTO loose_keys (remove_after, step_id, key, location, path, size, mtime)
            SELECT now() + %s, %s, *
-           FROM unnest(%s::text[], %s::bytea[], %s::bytea[], %s::bigint[], %s::float8[])""",
+           FROM unnest(%s::text[], %s::bytea[], %s::bytea[], %s::bigint[], %s::float8[])
+           ON CONFLICT DO NOTHING""",
         [
             UNFINISHED_FOR,
             step_id,
@@ -106,9 +107,11 @@ def checkpoint(tx: Tx, copy: Copy) -> None:
     tx.execute(update, [copy.size, copy.sha256, copy.key])
 
 
-def unfinished_copies(tx: Tx, step_id: int) -> list[Copy]:
+def unfinished_copies(tx: Tx, step_id: int, keys: list[str] | None = None) -> list[Copy]:
     copies = []
-    for row in tx.execute("SELECT * FROM loose_keys WHERE step_id = %s AND remove_after > now()", [step_id]):
+    select = "SELECT * FROM loose_keys WHERE step_id = %(step)s AND remove_after > now()"
+    only = "" if keys is None else " AND key = ANY(%(keys)s)"
+    for row in tx.execute(select + only, {"step": step_id, "keys": keys}):
         found = Found(
             from_bytes(row["location"]), from_bytes(row["path"]), Entry("file", row["size"], row["mtime"])
         )

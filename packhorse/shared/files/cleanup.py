@@ -6,7 +6,7 @@ and checked there; only that name is ever deleted.
 
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
@@ -14,14 +14,11 @@ from packhorse.shared.errors import Code, FileFailure
 from packhorse.shared.files.endpoint import Endpoint, Entry, Op, Read, Remove, Rename
 from packhorse.shared.files.globs import Glob
 from packhorse.shared.files.looks import Blank, free_names, look
-from packhorse.shared.files.paths import own_name, tidy
+from packhorse.shared.files.paths import own_name
 from packhorse.shared.files.sink import Digest, Found, Sighting, Sink, Taken
 from packhorse.shared.files.survey import Survey
 from packhorse.shared.model import Source
-from packhorse.shared.templates import marker_for
-
-Namer = Callable[[str, Sighting], str]
-"""Expands `move_to` for a path below the source's folder."""
+from packhorse.shared.templates import Naming, marker_for
 
 
 @dataclass
@@ -48,10 +45,10 @@ class _Doomed:
 
 class Cleanup:
     def __init__(
-        self, endpoint: Endpoint, source: Source, sink: Sink, namer: Namer, failures: dict[str, FileFailure]
+        self, endpoint: Endpoint, source: Source, sink: Sink, naming: Naming, failures: dict[str, FileFailure]
     ) -> None:
         self._endpoint, self._source, self._sink = endpoint, source, sink
-        self._namer, self._failures = namer, failures
+        self._naming, self._failures = naming, failures
         self._ready: set[str] = set()
         self._marker_users: Counter[str] = Counter()
 
@@ -182,14 +179,18 @@ class Cleanup:
         folders = set()
         for each in doomed:
             try:
-                path = tidy(self._namer(each.taken.below, each.sighting))
+                seen = each.sighting
+                assert self._source.move_to and seen.file_id and seen.arrived_at
+                path = self._naming.path(
+                    self._source.move_to, each.taken.below, seen.file_id, seen.arrived_at
+                )
                 if (folder := posixpath.dirname(path)) not in folders:
                     self._endpoint.makedirs(folder)
                     folders.add(folder)
                 wanted.append((each, path))
             except FileFailure as failure:
                 self._report(each.found.path, failure)
-        glob, moved = Glob(self._source.path), {}
+        glob, moved = Glob(self._source.path, self._source.ignore_case), {}
         paths = free_names(self._endpoint, [path for _, path in wanted])
         for (each, _), path in zip(wanted, paths, strict=True):
             each.moved_to = path

@@ -13,7 +13,7 @@ States = frozenset[int]
 class Glob:
     """Matches a name at a time, so that a search enters only the folders that could hold a match."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, ignore_case: bool = False) -> None:
         pattern = tidy(path + "*" if path.endswith("/") else path)
         self.is_literal = not _has_wildcard(pattern)
         self.pattern = pattern
@@ -23,7 +23,7 @@ class Glob:
         parts = self.below(pattern).split("/")
         if parts[-1] == "**":
             parts.append("*")
-        self._parts = [None if part == "**" else _compile(part) for part in parts]
+        self._parts = [None if part == "**" else _compile(part, ignore_case) for part in parts]
 
     def below(self, path: str) -> str:
         return path.removeprefix(self.folder).lstrip("/")
@@ -67,11 +67,11 @@ class Glob:
 class Exclusions:
     """A glob with no `/` names files and folders at any depth; one with `/` is below the source's folder."""
 
-    def __init__(self, globs: Iterable[str]) -> None:
+    def __init__(self, globs: Iterable[str], ignore_case: bool) -> None:
         trimmed = [glob.strip("/") for glob in globs]
-        names = [_compile(glob).pattern for glob in trimmed if "/" not in glob]
-        self._names = re.compile("|".join(names) or "(?!)")
-        self._paths = [Glob(glob) for glob in trimmed if "/" in glob]
+        names = [_compile(glob, ignore_case).pattern for glob in trimmed if "/" not in glob]
+        self._names = re.compile("|".join(names) or "(?!)", re.IGNORECASE if ignore_case else 0)
+        self._paths = [Glob(glob, ignore_case) for glob in trimmed if "/" in glob]
 
     def cover(self, name: str, below: str) -> bool:
         return self._names.match(name) is not None or any(glob.matches(below) for glob in self._paths)
@@ -81,5 +81,5 @@ def _has_wildcard(text: str) -> bool:
     return "*" in text or "?" in text
 
 
-def _compile(part: str) -> re.Pattern[str]:
-    return re.compile(fnmatch.translate(part.replace("[", "[[]")))
+def _compile(part: str, ignore_case: bool) -> re.Pattern[str]:
+    return re.compile(fnmatch.translate(part.replace("[", "[[]")), re.IGNORECASE if ignore_case else 0)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from packhorse.shared.errors import Code, Failure, FileFailure
-from packhorse.shared.files.cleanup import Cleanup, Namer
+from packhorse.shared.files.cleanup import Cleanup
 from packhorse.shared.files.endpoint import Endpoint, Entry, Read
 from packhorse.shared.files.globs import Glob
 from packhorse.shared.files.looks import Blank, look
@@ -13,6 +13,7 @@ from packhorse.shared.files.resuming import BROKE_OFF, WORTH_RESUMING
 from packhorse.shared.files.sink import Copy, Found, Memory, Sighting, Sink, Taken
 from packhorse.shared.files.survey import Survey, survey
 from packhorse.shared.model import Source
+from packhorse.shared.templates import Naming
 
 BATCH_FILES = 500
 BATCH_BYTES = 256 << 20
@@ -43,13 +44,13 @@ def _is_due_again(source: Source, seen: Sighting, run_id: int) -> bool:
 class Pickup:
     """One attempt. A file that fails is put in `failures`, and the rest go on."""
 
-    def __init__(self, endpoint: Endpoint, source: Source, sink: Sink, name_for_move: Namer) -> None:
+    def __init__(self, endpoint: Endpoint, source: Source, sink: Sink, naming: Naming) -> None:
         self._endpoint, self._source, self._sink = endpoint, source, sink
-        self._glob = Glob(source.path)
+        self._glob = Glob(source.path, source.ignore_case)
         self._memory = sink.recall()
         self._resumable: dict[Found, Copy] = {}
         self.failures: dict[str, FileFailure] = {}
-        self._cleanup = Cleanup(endpoint, source, sink, name_for_move, self.failures)
+        self._cleanup = Cleanup(endpoint, source, sink, naming, self.failures)
 
     def run(self, has_taken_files: bool) -> None:
         listing, files = self._look()
@@ -139,8 +140,15 @@ class Pickup:
         copies = self._sink.begin(batch)
         for copy in copies:
             copy.base = self._resumable.pop(copy.found, None)
+        resumes_reading = not self._sink.reads_from_the_start
         reads = [
-            Read(c.found.location, partial(self._sink.open, c), c.found.entry.size, c.offset) for c in copies
+            Read(
+                c.found.location,
+                partial(self._sink.open, c),
+                c.found.entry.size,
+                c.offset if resumes_reading else 0,
+            )
+            for c in copies
         ]
         self._endpoint.run(reads)
         looks = look(self._endpoint, [read.path for read in reads])

@@ -57,7 +57,7 @@ class Copy:
 
     @property
     def offset(self) -> int:
-        """Where to read the source from."""
+        """Where the bytes that the store lacks begin, less the overlap."""
         return self.base.size - OVERLAP if self.base else 0
 
 
@@ -83,6 +83,8 @@ class Taken:
 
 class Sink(Protocol):
     run_id: int
+    reads_from_the_start: bool
+    """Whether `open` takes all of a resumed file's bytes, and not only those from `copy.offset` on."""
 
     def recall(self) -> Memory: ...
 
@@ -91,7 +93,7 @@ class Sink(Protocol):
     def open(self, copy: Copy) -> AbstractContextManager[Writable]:
         """Write the copy. Its `size` and `sha256` are set when the context ends.
 
-        It takes the source's bytes from `copy.offset` on, and raises `FileFailure` if the base doesn't fit.
+        It raises `FileFailure` if the base doesn't fit.
         """
 
     def salvage(self, copy: Copy) -> bool:

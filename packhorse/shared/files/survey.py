@@ -27,10 +27,12 @@ class Survey:
 
 def survey(endpoint: Endpoint, source: Source, unmarked: Collection[str] = ()) -> Survey:
     """The `unmarked` paths need no marker, as a clean-up that has not finished took theirs away."""
-    glob, found = Glob(source.path), Survey()
+    glob, found = Glob(source.path, source.ignore_case), Survey()
     if not (glob.is_literal and _look_at_one(endpoint, source, glob, found)):
         # A file that is asked for by name is wanted, whatever it is called.
-        _walk(endpoint, glob, Exclusions(() if glob.is_literal else source.exclude), found)
+        _walk(
+            endpoint, glob, Exclusions(() if glob.is_literal else source.exclude, source.ignore_case), found
+        )
     _resolve(endpoint, found)
     if source.ready_marker:
         markers = {path: marker_for(source.ready_marker, path) for path in found.ready}

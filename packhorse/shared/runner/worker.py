@@ -1,8 +1,6 @@
 """Consumes one work queue, and runs each attempt in a thread of its own."""
 
 import logging
-import os
-import socket
 import threading
 import time
 from collections.abc import Mapping
@@ -13,6 +11,8 @@ from packhorse.shared.db import claims, outcomes
 from packhorse.shared.db.claims import LeaseLost
 from packhorse.shared.db.pool import Database, DatabaseDown
 from packhorse.shared.errors import Code, Failure
+from packhorse.shared.leash import heartbeat_seconds
+from packhorse.shared.presence import presence, worker_name
 from packhorse.shared.runner.attempt import Attempt, Handler
 from packhorse.shared.secrets import Vault
 from packhorse.shared.settings import Settings
@@ -20,31 +20,33 @@ from packhorse.shared.shutdown import stop_on_signal
 
 log = logging.getLogger(__name__)
 
-_GRACE_SECONDS = 5
 _HAND_BACK_SECONDS = 3
+
+_SERVICES = {"transfer": "transfer-worker", "import": "import-worker", "notify": "notifier"}
 
 
 class Worker:
     def __init__(self, settings: Settings, queue: str, handlers: Mapping[str, Handler]) -> None:
         self._queue, self._handlers = queue, handlers
-        self._slots, self._lease = settings.slots, settings.lease
+        self._slots, self._lease, self._grace = settings.slots, settings.lease, settings.grace
         self._amqp_url, self._prefix = settings.amqp_url, settings.queue_prefix
         self._vault = Vault(settings.secret_key)
         self._database = Database(settings.database_url, size=self._slots + 2)
-        self._name = f"{socket.gethostname()}:{os.getpid()}"
+        self._name = worker_name()
         self._attempts: set[Attempt] = set()
         self._changed = threading.Condition()
         self._stopping = stop_on_signal()
 
     def serve(self) -> None:
         threading.Thread(target=self._beat, name="heartbeat", daemon=True).start()
-        while not self._stopping.is_set():
-            try:
-                self._consume()
-            except BusDown as error:
-                log.warning("Reconnecting. %s", error)
-                self._stopping.wait(1)
-        self._drain()
+        with presence(self._database, _SERVICES[self._queue]):
+            while not self._stopping.is_set():
+                try:
+                    self._consume()
+                except BusDown as error:
+                    log.warning("Reconnecting. %s", error)
+                    self._stopping.wait(1)
+            self._drain()
         self._database.close()
 
     def _consume(self) -> None:
@@ -117,15 +119,14 @@ class Worker:
                 return
 
     def _beat(self) -> None:
-        """Beats every second at most, since it also carries progress out and cancellations in."""
         while True:
-            time.sleep(min(1, self._lease.total_seconds() / 4))
+            time.sleep(heartbeat_seconds(self._lease))
             for attempt in self._running():
                 with suppress(DatabaseDown):
                     attempt.renew_lease()
 
     def _drain(self) -> None:
-        if not self._wait_for_fewer_than(1, _GRACE_SECONDS):
+        if not self._wait_for_fewer_than(1, self._grace.total_seconds()):
             for attempt in self._running():
                 attempt.stop(Failure(Code.INTERRUPTED, "The worker was shut down."))
             self._wait_for_fewer_than(1, _HAND_BACK_SECONDS)

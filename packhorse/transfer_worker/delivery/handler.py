@@ -13,7 +13,6 @@ from packhorse.shared.runner import Attempt
 from packhorse.transfer_worker.delivery import queries
 from packhorse.transfer_worker.delivery.courier import Courier
 from packhorse.transfer_worker.delivery.parcel import Parcel
-from packhorse.transfer_worker.naming import path_for
 from packhorse.transfer_worker.site import Site
 
 _TIDY_SECONDS = 10
@@ -115,8 +114,9 @@ class _Delivery:
         if parcel.is_committed or parcel.status != "waiting":
             return
         try:
-            job, template = self._attempt.job, self._target.path
-            parcel.path = path_for(template, job, parcel.below, parcel.file_id, parcel.arrived_at)
+            parcel.path = self._attempt.naming.path(
+                self._target.path, parcel.below, parcel.file_id, parcel.arrived_at
+            )
         except FileFailure as failure:
             parcel.failure = failure
 

@@ -18,12 +18,32 @@ CREATE TABLE tokens (
     created_at timestamptz NOT NULL DEFAULT now()
 );
 
+CREATE TABLE workers (
+    id uuid PRIMARY KEY,
+    service text NOT NULL,
+    host text NOT NULL,
+    pid integer NOT NULL,
+    heartbeat_at timestamptz NOT NULL DEFAULT now()
+);
+
+CREATE TABLE agents (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    user_id bigint NOT NULL REFERENCES users ON DELETE CASCADE,
+    host text NOT NULL,
+    os_user text NOT NULL,
+    version text,
+    windows boolean NOT NULL,
+    checked_in_at timestamptz NOT NULL DEFAULT now(),
+    UNIQUE (user_id, host, os_user)
+);
+
 CREATE TABLE connections (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name text NOT NULL UNIQUE,
     type text NOT NULL,
     spec jsonb NOT NULL,
     secrets bytea NOT NULL,
+    is_silent boolean NOT NULL DEFAULT false,  -- the last attempt on it got no answer
     version integer NOT NULL DEFAULT 1
 );
 
@@ -88,6 +108,7 @@ CREATE TABLE steps (
     position integer NOT NULL DEFAULT 0,
     connection_id bigint REFERENCES connections,  -- an import step's is its import's
     spec jsonb NOT NULL,
+    by_agent boolean GENERATED ALWAYS AS (coalesce(spec->>'type' = 'agent', false)) STORED,
     schedule jsonb NOT NULL,
     next_run_at timestamptz,
     last_started_at timestamptz,

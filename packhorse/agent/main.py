@@ -1,0 +1,123 @@
+"""Checks in, and does what is due."""
+
+import getpass
+import logging
+import os
+import socket
+import sys
+import threading
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from importlib.metadata import version
+from pathlib import Path
+
+from packhorse.agent.allowed import WINDOWS
+from packhorse.agent.config import Config, ConfigError, read_config
+from packhorse.agent.gateway import Gateway, GatewayAway, Refusal
+from packhorse.agent.lease import Lease
+from packhorse.agent.work import attempt
+from packhorse.shared.model import Json
+from packhorse.shared.os_users import same_user
+from packhorse.shared.shutdown import stop_on_signal
+
+log = logging.getLogger(__name__)
+
+FAILED, BAD_CONFIG, WRONG_OS_USER = 1, 2, 3
+_SLOTS = 4
+
+
+class _WrongUser(Exception):
+    pass
+
+
+def run(config_file: Path, once: bool) -> int:
+    """The exit status."""
+    try:
+        return _Agent(read_config(config_file), stop_on_signal()).serve(once)
+    except ConfigError as error:
+        log.error("%s", error)
+        return BAD_CONFIG
+    except _WrongUser as error:
+        log.error("%s", error)
+        return WRONG_OS_USER
+    except (Refusal, GatewayAway) as error:
+        log.error("%s", error)
+        return FAILED
+
+
+class _Agent:
+    def __init__(self, config: Config, stopping: threading.Event) -> None:
+        self._config, self._stopping, self._gateway = config, stopping, Gateway(config)
+        self._os_user = _os_user()
+        self._me: Json = {
+            "os_user": self._os_user,
+            "host": socket.gethostname(),
+            "version": version("packhorse"),
+            "windows": WINDOWS,
+        }
+        self._running: set[Future[bool]] = set()
+        self._done_once: list[int] = []
+        self._all_went_well = True
+
+    def serve(self, once: bool) -> int:
+        with ThreadPoolExecutor(_SLOTS) as pool:
+            try:
+                while not self._stopping.is_set():
+                    self._poll(pool, patient=not once)
+                    if once and not self._running:
+                        return 0 if self._all_went_well else FAILED
+                    self._rest()
+            finally:
+                self._stopping.set()
+        return 0
+
+    def _poll(self, pool: ThreadPoolExecutor, patient: bool) -> None:
+        try:
+            self._check_in()
+            while len(self._running) < _SLOTS and (claim := self._claim()):
+                if not patient:
+                    self._done_once.append(claim["job_id"])
+                self._running.add(
+                    pool.submit(attempt, self._config, Lease(self._gateway, claim, self._stopping))
+                )
+        except (GatewayAway, Refusal) as error:
+            # A proxy's odd answer or a certificate that is being renewed may pass. A bad token won't.
+            if not (patient or self._running) or getattr(error, "status", None) == 401:
+                raise
+            log.warning("Will try again. %s", error)
+
+    def _claim(self) -> Json | None:
+        claim: Json | None = self._gateway.call(
+            "POST", "/agent/claims", self._me | {"but_jobs": self._done_once}
+        )
+        return claim
+
+    def _check_in(self) -> None:
+        for job in self._gateway.call("POST", "/agent/check-in", self._me)["items"]:
+            if job["exit_on_os_user_mismatch"] and not same_user(
+                job["os_user"] or self._os_user, self._os_user, WINDOWS
+            ):
+                raise _WrongUser(
+                    f"The job {job['name']} is locked to the OS user {job['os_user']}, and this is "
+                    f"{self._os_user}. Its owner can change or blank its os_user."
+                )
+
+    def _rest(self) -> None:
+        """Until the next poll, or until a run ends and so frees a slot."""
+        seconds = self._config.poll.total_seconds()
+        # In short waits, since on Windows a long one is deaf to Ctrl-C.
+        for _ in range(max(1, round(seconds / 0.25))):
+            ended, self._running = wait(self._running, 0.25, FIRST_COMPLETED)
+            self._all_went_well &= all(run.result() for run in ended)
+            if ended or self._stopping.wait(0 if self._running else 0.25):
+                return
+
+
+def _os_user() -> str:
+    if sys.platform == "win32":
+        return getpass.getuser()
+    import pwd  # Not getpass, which would believe $USER.
+
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return str(os.geteuid())

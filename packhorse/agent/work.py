@@ -1,0 +1,79 @@
+"""One attempt of one run: the files, the count, or both."""
+
+import logging
+import posixpath
+from dataclasses import replace
+
+from packhorse.agent.allowed import WINDOWS, AllowedFolders
+from packhorse.agent.config import Config
+from packhorse.agent.lease import Lease
+from packhorse.agent.sink import RemoteSink
+from packhorse.agent.site_paths import spell
+from packhorse.shared.errors import Code, Failure, report_failures
+from packhorse.shared.files.globs import Glob
+from packhorse.shared.files.pickup import Pickup
+from packhorse.shared.model import Json, Source, parse
+from packhorse.shared.templates import Naming
+
+log = logging.getLogger(__name__)
+
+
+def attempt(config: Config, lease: Lease) -> bool:
+    """Whether it succeeded."""
+    source, outcome, failures = lease.claim["source"], Json(), []
+    parts = [part for part, field in ((_pick_up, "path"), (_count, "query")) if source.get(field)]
+    with lease.kept_alive():
+        for part in parts:
+            try:
+                part(config, lease, outcome)
+            except Failure as failure:
+                failures.append(failure)
+            except Exception as error:
+                log.exception("Run %d met a fault", lease.claim["run_id"])
+                failures.append(Failure(Code.INTERNAL, f"Unexpected {type(error).__name__} in the agent."))
+        if failures:
+            outcome["error"] = max(failures, key=lambda failure: failure.code.retry).as_json()
+        lease.finish(outcome)
+    log.info(
+        "Run %d of %s: %r",
+        lease.claim["run_id"],
+        lease.claim["job"],
+        outcome.get("error", {}).get("message", "done"),
+    )
+    return not failures
+
+
+def _count(config: Config, lease: Lease, outcome: Json) -> None:
+    from packhorse.agent.counting import count  # SQLAlchemy is large, and most agents only send files.
+
+    lease.tick()
+    outcome["count"] = count(
+        config, lease.claim["source"]["query"], lease.claim["source"]["mode"], lease.tick
+    )
+
+
+def _pick_up(config: Config, lease: Lease, outcome: Json) -> None:
+    source = _as_seen_here(parse(Source, lease.claim["source"]))
+    with AllowedFolders(config.allow, lease.tick) as folders:
+        pickup = Pickup(
+            folders, source, RemoteSink(lease), Naming(lease.claim["job"], lease.claim["timezone"])
+        )
+        pickup.run(lease.claim["has_taken_files"])
+    report_failures(pickup.failures.items(), outcome)
+
+
+def _as_seen_here(source: Source) -> Source:
+    path = spell(source.path, WINDOWS)
+    if path is None:
+        raise Failure(Code.BAD_PATH, f"The path {source.path} must be absolute on the agent's machine.")
+    move_to = source.move_to
+    if move_to:
+        folder = Glob(path).folder.replace("{", "{{").replace("}", "}}")
+        move_to = spell(move_to, WINDOWS) or posixpath.join(folder, _slashed(move_to))
+    return replace(
+        source, path=path, move_to=move_to, exclude=tuple(map(_slashed, source.exclude)), ignore_case=WINDOWS
+    )
+
+
+def _slashed(path: str) -> str:
+    return path.replace("\\", "/") if WINDOWS else path

@@ -1,0 +1,194 @@
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from flask import Response, request
+
+from packhorse.gateway.agents import queries, schemas
+from packhorse.gateway.agents.sink import AgentSink
+from packhorse.gateway.api.access import allow
+from packhorse.gateway.api.bodies import BYTES, raw_body
+from packhorse.gateway.api.context import services, transaction
+from packhorse.gateway.api.definitions import OwnerQuery
+from packhorse.gateway.api.paging import find_page, page_of
+from packhorse.gateway.api.parsing import Blueprint
+from packhorse.gateway.api.problems import Problem, invalid
+from packhorse.gateway.jobs.queries import Jobs
+from packhorse.shared.counting import value_of
+from packhorse.shared.db import claims, outcomes
+from packhorse.shared.db.counters import set_counter
+from packhorse.shared.durations import format_duration
+from packhorse.shared.errors import Code, Failure, FileFailure
+from packhorse.shared.files import wire
+from packhorse.shared.model import Json
+
+blueprint = Blueprint(
+    "agents", __name__, description="Apart from check-in and the list, for `packhorse agent` alone."
+)
+for_agents = allow("admin", "member", "agent")
+
+_LARGEST_BATCH = 16 << 20
+
+
+def _under_lease(action: str, method: str = "POST") -> Callable[[Callable[..., Any]], Any]:
+    route = blueprint.route(f"/agent/runs/<id:id>/<uuid:token>/{action}", methods=[method])
+    return lambda view: route(for_agents(view))
+
+
+@blueprint.before_request
+def _admit_batches() -> None:
+    if "token" in (request.view_args or {}):
+        request.max_content_length = _LARGEST_BATCH + 1
+
+
+def _sink(id: int, token: UUID) -> AgentSink:
+    with transaction() as tx:
+        return AgentSink(queries.held_claim(tx, id, token))
+
+
+@blueprint.route("/agents")
+@blueprint.arguments(OwnerQuery, location="query")
+@blueprint.response(200, page_of(schemas.AgentSchema))
+def index(query: Json) -> Json:
+    """List the agents that have checked in."""
+    with transaction() as tx:
+        return find_page(tx, queries.AGENTS, query)
+
+
+@blueprint.route("/agent/check-in", methods=["POST"])
+@for_agents
+@blueprint.arguments(schemas.CheckInSchema)
+@blueprint.response(200, schemas.AgentJobsSchema)
+def check_in(agent: Json) -> Json:
+    """Check in, and list the user's active agent jobs that are inside their dates.
+
+    A job whose `os_user` is blank gets this agent's.
+    """
+    with transaction() as tx:
+        return {"items": [Jobs().reply(job) for job in queries.check_in(tx, agent)]}
+
+
+@blueprint.route("/agent/claims", methods=["POST"])
+@for_agents
+@blueprint.arguments(schemas.ClaimantSchema)
+@blueprint.response(200, schemas.ClaimSchema)
+@blueprint.alt_response(204, success=True, description="Nothing is due.")
+def claim(agent: Json) -> Json | Response:
+    """Take a due run under a lease."""
+    with transaction() as tx:
+        due = queries.due_runs(tx, agent)
+    for run in due:
+        with transaction() as tx:
+            claim = queries.claim(tx, run, agent, services().lease)
+        if claim:
+            job = {
+                "job": claim.job["name"],
+                "timezone": claim.job["spec"]["timezone"],
+                "source": claim.step["spec"],
+            }
+            lease = {"token": claim.token, "lease": format_duration(services().lease)}
+            return {
+                "run_id": run["id"],
+                "job_id": run["job_id"],
+                "has_taken_files": claim.run["files"] > 0,
+                **job,
+                **lease,
+            }
+    return Response(status=204)
+
+
+@_under_lease("heartbeat")
+@blueprint.arguments(schemas.HeartbeatSchema)
+@blueprint.response(200, schemas.HeartbeatSchema)
+def heartbeat(progress: Json, id: int, token: UUID) -> Json:
+    """Renew the lease."""
+    with transaction() as tx:
+        queries.held_claim(tx, id, token)
+        return {"cancelled": claims.renew(tx, id, token, services().lease, progress["bytes_in_flight"])}
+
+
+@_under_lease("memory", "GET")
+@blueprint.response(200, schemas.MemorySchema)
+def recall(id: int, token: UUID) -> Json:
+    """Read what the source held when it was last taken."""
+    return _sink(id, token).recall()
+
+
+@_under_lease("memory")
+@blueprint.arguments(schemas.NoteSchema)
+@blueprint.response(204)
+def note(changes: Json, id: int, token: UUID) -> None:
+    """Change that memory."""
+    _sink(id, token).intake.note(wire.sightings_from_json(changes.pop("remember")), **changes)
+
+
+@_under_lease("copies")
+@blueprint.arguments(schemas.BeginSchema)
+@blueprint.response(200, schemas.KeysSchema)
+def begin(batch: Json, id: int, token: UUID) -> Json:
+    """Get a key for each file that is about to be sent."""
+    return {"keys": _sink(id, token).begin(**batch)}
+
+
+@_under_lease("copies/<key:key>", "PUT")
+@blueprint.doc(requestBody={"content": BYTES})
+@blueprint.arguments(schemas.ContentQuery, location="query")
+@blueprint.response(200, schemas.CopySchema)
+def receive(query: Json, id: int, token: UUID, key: str) -> Json:
+    """Send a file's bytes."""
+    try:
+        return _sink(id, token).receive(key, query.get("base"), raw_body())
+    except FileFailure as failure:
+        raise Problem(409, failure.message) from None
+
+
+@_under_lease("copies/<key:key>/salvage")
+@blueprint.response(200, schemas.CopySchema)
+def salvage(id: int, token: UUID, key: str) -> Json:
+    """Ask whether an earlier attempt's copy is whole after all."""
+    return _sink(id, token).salvage(key)
+
+
+@_under_lease("commit")
+@blueprint.arguments(schemas.CommitSchema)
+@blueprint.response(200, schemas.CommitSchema)
+def commit(batch: Json, id: int, token: UUID) -> Json:
+    """Enter copies in the ledger. The answer comes once they are durable."""
+    return {"taken": _sink(id, token).commit(batch["taken"])}
+
+
+@_under_lease("discard")
+@blueprint.arguments(schemas.KeysSchema)
+@blueprint.response(204)
+def discard(chosen: Json, id: int, token: UUID) -> None:
+    """Give up copies."""
+    sink = _sink(id, token)
+    sink.intake.discard(list(sink.copies(chosen["keys"]).values()))
+
+
+@_under_lease("lost")
+@blueprint.arguments(schemas.KeysSchema)
+@blueprint.response(204)
+def report_lost(chosen: Json, id: int, token: UUID) -> None:
+    """Report that the files of these unfinished copies have left the source."""
+    sink = _sink(id, token)
+    for copy in sink.copies(chosen["keys"]).values():
+        sink.intake.report_lost(copy)
+
+
+@_under_lease("finish")
+@blueprint.arguments(schemas.FinishSchema)
+@blueprint.response(204)
+def finish(outcome: Json, id: int, token: UUID) -> None:
+    """End the attempt, and set the job's counter."""
+    error, count = outcome["error"], outcome["count"]
+    result = {"failed": outcome["failed"]} if outcome["failed"] else {}
+    try:
+        value = value_of([count.pop("value")]) if count else None
+    except Failure as failure:
+        raise invalid("count.value", failure.message) from None
+    with transaction() as tx:
+        job = queries.held_claim(tx, id, token).job
+        if value is not None and job["counter_id"]:
+            result |= count | set_counter(tx, job, id, value)
+        outcomes.finish(tx, id, token, error and Failure(Code(error["code"]), error["message"]), result)

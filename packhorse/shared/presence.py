@@ -1,0 +1,45 @@
+"""Tells operators that this process is alive. Nothing that keeps the promise depends on it."""
+
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from uuid import uuid4
+
+from packhorse.shared.db.pool import Database, DatabaseDown
+
+BEAT_EVERY = timedelta(seconds=5)
+GONE_AFTER = 6 * BEAT_EVERY
+
+_BEAT = """INSERT INTO workers (id, service, host, pid) VALUES (%s, %s, %s, %s)
+           ON CONFLICT (id) DO UPDATE SET heartbeat_at = now()"""
+
+
+def worker_name() -> str:
+    """As an attempt names its worker."""
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
+@contextmanager
+def presence(database: Database, service: str) -> Iterator[None]:
+    id, leaving = uuid4(), threading.Event()
+
+    def beat() -> None:
+        while True:
+            with suppress(DatabaseDown), database.transaction() as tx:
+                tx.execute(_BEAT, [id, service, socket.gethostname(), os.getpid()])
+                tx.execute("DELETE FROM workers WHERE heartbeat_at < now() - %s", [10 * GONE_AFTER])
+            if leaving.wait(BEAT_EVERY.total_seconds()):
+                break
+        with suppress(DatabaseDown), database.transaction() as tx:
+            tx.execute("DELETE FROM workers WHERE id = %s", [id])
+
+    thread = threading.Thread(target=beat, name="presence", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        thread.join(1)
