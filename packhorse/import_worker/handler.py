@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from zoneinfo import ZoneInfo
 
-import psycopg
-
 from packhorse.import_worker import queries
 from packhorse.import_worker.loading import Load, Loader
 from packhorse.import_worker.readers import Reject, bad_data
@@ -72,8 +70,6 @@ def _try(loader: Loader, loads: Sequence[Load]) -> FileFailure | None:
         if failure.code.retry:
             raise
         return failure
-    except psycopg.IntegrityError as error:  # A deferred constraint, or a row that a snapshot may not remove.
-        return bad_data(f"{loads[0].name}: The database refused the file: {userdb.describe(error)}")
     return None
 
 

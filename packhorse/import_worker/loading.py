@@ -7,10 +7,11 @@ from datetime import datetime
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
+import psycopg
 from psycopg import sql
 
 from packhorse.import_worker import tables
-from packhorse.import_worker.pouring import Pouring, RejectLog
+from packhorse.import_worker.pouring import ABOUT_A_FILE, Pouring, RejectLog
 from packhorse.import_worker.readers import Opener, Sheet, bad_data, open_sheet
 from packhorse.import_worker.receipts import Receipts, lock
 from packhorse.import_worker.rows import Converter
@@ -19,7 +20,7 @@ from packhorse.import_worker.writers import Appender, Upserter
 from packhorse.shared.errors import FileFailure, printable
 from packhorse.shared.files.endpoint import Tick
 from packhorse.shared.model import Import, Json
-from packhorse.shared.userdb import UserConnection
+from packhorse.shared.userdb import UserConnection, describe
 
 NO_ROWS: Json = {"rows_read": 0, "rows_loaded": 0, "rows_rejected": 0, "ignored_columns": []}
 
@@ -47,6 +48,16 @@ class Loader:
 
     def load(self, loads: Sequence[Load]) -> None:
         """Sets each load's `result`. On a `FileFailure` nothing has changed in the destination."""
+        try:
+            self._load(loads)
+        except (
+            psycopg.Error
+        ) as error:  # Such as a deferred constraint, or a row that a snapshot may not remove.
+            if not (error.sqlstate or "").startswith(ABOUT_A_FILE):
+                raise
+            raise bad_data(f"{loads[0].name}: The database refused the file: {describe(error)}") from error
+
+    def _load(self, loads: Sequence[Load]) -> None:
         destination, is_snapshot = self._destination, self._definition.mode in ("replace", "replace_batch")
         table = tables.find_table(destination, self._definition.table)
         receipts = Receipts(destination, table)

@@ -14,8 +14,11 @@ from packhorse.shared.userdb import UserConnection, describe
 
 LISTED_PAST_THE_LIMIT = 100
 
-# Bad data, a broken constraint or check option, a value too large for an index, and a trigger's RAISE.
-_ABOUT_A_ROW = ("22", "23", "44", "54000", "P0001")
+# Bad data, a broken constraint or check option, a value too large or too deep, what a trigger raises,
+# and the syntax error with which types like tsvector refuse a value.
+_ABOUT_A_ROW = ("22", "23", "44", "54", "P0", "42601")
+# Also a header that is a system column's name, such as xmin, or that of a column which is always generated.
+ABOUT_A_FILE = (*_ABOUT_A_ROW, "42701", "428C9")
 
 
 class RejectLog(Protocol):

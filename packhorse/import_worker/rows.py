@@ -20,6 +20,8 @@ from packhorse.shared.files.endpoint import Tick
 from packhorse.shared.model import Format
 
 _TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal)\s*:?", re.IGNORECASE)
+# Files that were joined end to end repeat their header, and their byte-order mark.
+_HEADER_STARTS = ("{}", "\ufeff{}", '\ufeff"{}"')
 
 
 @dataclass
@@ -34,6 +36,9 @@ class Converter:
         self._sheet, self._tick = sheet, tick
         self._header = header = sheet.header
         self._named = [position for position, name in enumerate(header) if key_of(name)]
+        self._blank = set(range(len(header))).difference(self._named)
+        names = [header[position].lower() for position in self._named]
+        self._header_starts = {start.format(name) for name in names for start in _HEADER_STARTS}
         self._key = [position for position, column in mapping.columns.items() if column in mapping.key]
         delimiter = sheet.format.get("delimiter")
         self._parsers = {
@@ -54,7 +59,7 @@ class Converter:
         }
 
     def _shaped(self) -> Iterator[Batch]:
-        """Batches whose rows all have the header's width."""
+        """Batches whose rows all end at the header's last name."""
         sifted = (batch for batch in map(self._sift, self._sheet.batches()) if batch.rows or batch.rejects)
         for batch, following in pairwise(chain(sifted, [None])):
             assert batch
@@ -65,34 +70,41 @@ class Converter:
             yield batch
 
     def _sift(self, batch: Batch) -> Batch:
-        width, first, last = len(self._header), self._named[0], self._named[-1]
-        if set(map(len, batch.rows)) == {width} and len(self._named) == width:
-            leading = set(map(str.strip, map(itemgetter(0), batch.rows)))
-            if leading.isdisjoint(("", "\x1a", self._header[0])):
+        width, named_width = len(self._header), self._named[-1] + 1
+        if set(map(len, batch.rows)) == {width} and not self._blank:
+            leading = map(str.lower, map(str.strip, map(itemgetter(0), batch.rows)))
+            if self._header_starts.union(("", "\x1a")).isdisjoint(leading):
                 return batch
         kept, rejects = [], list(batch.rejects)
-        for index, row in enumerate(batch.rows):
-            # Files that were joined end to end repeat their header.
-            if is_blank(row) or (
-                len(self._named) > 1
-                and len(row) > first
-                and row[first].strip() == self._header[first]
-                and [c.strip() for c in row] == self._header
-            ):
+        for index, (row, line) in enumerate(zip(batch.rows, batch.lines, strict=True)):
+            if is_blank(row):
                 continue
-            if len(row) <= last or not is_blank(row[width:]):
+            if len(row) < named_width or not is_blank(row[width:]):
                 rejects.append(batch.reject(index, f"The row has {len(row)} fields, and the header {width}."))
                 continue
-            row[:] = row[:width] + [""] * (width - len(row))
-            if len(self._named) < width and (stray := self._under_blank_header(row)):
-                raise bad_data(
-                    f"Header {stray} is blank, but line {batch.lines[index]} has a value under it."
-                )
-            kept.append(index)
+            if self._blank and (stray := self._under_blank_header(row)):
+                raise bad_data(f"Header {stray} is blank, but line {line} has a value under it.")
+            del row[named_width:]
+            if not self._repeats_header(row, line):
+                kept.append(index)
         return batch.only(kept, rejects)
 
+    def _repeats_header(self, row: list[str], line: int) -> bool:
+        if row[self._named[0]].strip().lower() not in self._header_starts:
+            return False
+        if len(self._named) == 1 or not self._sheet.header_line:
+            return False
+        again, names = (
+            [key_of(cells[at].strip('\ufeff"')) for at in self._named] for cells in (row, self._header)
+        )
+        if again != names and sorted(again) == sorted(names):
+            raise bad_data(
+                f"Line {line} repeats the header in another order. Send its rows as a file of their own."
+            )
+        return again == names
+
     def _under_blank_header(self, row: list[str]) -> int | None:
-        return next((at + 1 for at, cell in enumerate(row) if cell.strip() and at not in self._named), None)
+        return next((at + 1 for at, cell in enumerate(row) if at in self._blank and cell.strip()), None)
 
     def _is_totals(self, row: list[str]) -> bool:
         """A label, sums, and gaps in the other columns. With no gap, Total may well be a customer."""

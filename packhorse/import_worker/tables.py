@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from psycopg import sql
 
@@ -44,8 +45,15 @@ class Table:
         return sql.Identifier(self.schema, self.name)
 
     def column(self, name: str) -> Column | None:
-        alike = [column for column in self.columns if key_of(column.name) == key_of(name)]
+        alike = self._by_key.get(key_of(name), [])
         return next((column for column in alike if column.name == name), alike[0] if alike else None)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[Column]]:
+        alike: dict[str, list[Column]] = {}
+        for column in self.columns:
+            alike.setdefault(key_of(column.name), []).append(column)
+        return alike
 
 
 def find_table(destination: UserConnection, name: str) -> Table:

@@ -9,6 +9,7 @@ from decimal import Decimal
 import pytest
 from openpyxl import Workbook
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
+from openpyxl.xml.constants import SHARED_STRINGS, SHEET_MAIN_NS
 
 HEADER, ROW = ["zip", "day", "total"], ["00501", datetime(2026, 3, 4), 1.234]
 ROWS = [("00501", date(2026, 3, 4), Decimal("1.234"))]
@@ -97,6 +98,27 @@ def test_sheet_is_found_by_its_headers_or_must_be_named(orders):
     assert orders.load(workbook(["Read me"], change=add(HEADER, ROW))) == ROWS * 2
 
 
+def test_shared_strings_are_read_as_the_workbook_shows_them(bench):
+    content = rewritten(workbook(["a"], [1]), SHEET, b't="n"><v>1', b't="s"><v>1')
+    listed = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{SHARED_STRINGS}"/></Types>'
+    file = io.BytesIO(rewritten(content, "[Content_Types].xml", b"</Types>", listed.encode()))
+    runs = "<r><t>é_x000D_\n</t></r><r><t>_x005F_x000D_</t></r><rPh><t>phonetic</t></rPh>"
+    with zipfile.ZipFile(file, "a") as book:
+        book.writestr(
+            "xl/sharedStrings.xml", f'<sst xmlns="{SHEET_MAIN_NS}"><si><t>ü</t></si><si>{runs}</si></sst>'
+        )
+
+    assert bench.load(file.getvalue()) == [("é\r\n_x000D_",)]
+
+
+def test_encrypted_zip_is_refused(orders):
+    content = bytearray(workbook(HEADER, ROW))
+    for entry in re.finditer(b"PK\x01\x02", content):
+        content[entry.start() + 8] |= 1
+
+    assert "password" in orders.error(bytes(content))
+
+
 def test_damaged_or_oversized_workbook_is_refused(orders):
     clean = workbook(HEADER, ROW)
 
@@ -130,12 +152,31 @@ def test_nested_json_keeps_its_numbers(bench):
 
 @pytest.mark.parametrize(
     "line",
-    ['{"a": 1', "[1]", '{"a": NaN}', '{"a": 1, "A": 2}', '{"a": "\\ud800"}', '{"a": "\\u0000"}', "[" * 5000],
+    [
+        '{"a": 1',
+        "[1]",
+        '{"a": [NaN]}',
+        '{"a": NaN}',
+        '{"a": 1, "A": 2}',
+        '{"a": "\\ud800"}',
+        '{"a": "\\u0000"}',
+        "[" * 5000,
+    ],
     ids=lambda line: line[:16],
 )
 def test_bad_json_line_is_rejected_alone(bench, line):
     assert bench.load(f'{{"a": 0}}\n{line}\n{{"a": 3}}\n', max_rejects=1) == [("0",), ("3",)]
     assert [reject.line for reject in bench.rejects] == [2]
+
+
+def test_json_object_whose_values_are_its_keys_is_data(bench):
+    assert bench.load('{"a": "a", "b": "b"}') == [("a", "b")]
+
+
+def test_json_exponents_in_an_integer_column(bench):
+    bench.table("a integer")
+
+    assert bench.load('{"a": 1.5e3}\n{"a": 1e9999999999999999999999}', max_rejects=1) == [(1500,)]
 
 
 def test_json_array_is_explained(bench):

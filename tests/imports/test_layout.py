@@ -35,6 +35,7 @@ SAVINGS = {
     "headers": ' TOTAL ,Day,Customer,OrderNo\n1234.50,2026-03-04,Müller,1\n7.00,2026-03-25,"Lee, Ann",2\n',
     "spaces": f'{HEADER}\n 1 , Müller\u00a0, 2026-03-04 , 1234.50\n2, "Lee, Ann" , 2026-03-25,7.00 \n',
     "joined": f"{HEADER}\n{ONE}\n{HEADER}\n{TWO}\n",
+    "joined with marks": f'\ufeff{HEADER}\n{ONE}\n\ufeff"ORDER_NO",Customer,Day,Total\n{TWO}\n',
     "american": f'{HEADER}\n1,Müller,3/4/26,"$1,234.50"\n2,"Lee, Ann",3/25/26,$7.00\n',
 }
 
@@ -76,6 +77,41 @@ def test_format_settles_the_delimiter_and_the_headers_row(bench):
 def test_new_tables_layout_is_never_guessed(bench):
     assert "format.delimiter" in bench.error("a,b;c\n1,2;3\n")
     assert "format.header_row" in bench.error("a,,c\n1,2,3\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("a;b\n1,5;2,5\n3,5;4,5\n", [("1,5", "2,5"), ("3,5", "4,5")]),
+        ("id,tags\n1,a|b|c\n2,d\n", [("1", "a|b|c"), ("2", "d")]),
+    ],
+)
+def test_new_tables_delimiter_is_not_one_that_only_its_values_hold(bench, content, rows):
+    assert bench.load(content) == rows
+
+
+@pytest.mark.parametrize("content", ["name\nBob\nLee, Ann\nSue\n", "a,b\n1,2\n3,4,5,6\n"])
+def test_one_long_row_is_not_taken_for_a_new_tables_header(bench, content):
+    assert "format.header_row" in bench.error(content, max_rejects=10)
+
+
+def test_joined_files_with_other_columns_lose_and_swap_nothing(bench):
+    bench.table("a text, b text, c text DEFAULT ''")
+
+    assert "format.header_row" in bench.error("a,b\n1,2\na,b,c\n3,4,5\n")
+    assert "Line 3 repeats the header in another order" in bench.error("a,b\n1,2\nB,A\n4,3\n")
+
+
+@pytest.mark.parametrize("content", ['a,b\n1,"x\ny,z",\n', 'a,b,\n1,"x\ny,z"\n'])
+def test_trailing_delimiter_does_not_split_a_row_with_a_line_break(bench, content):
+    assert bench.load(content, max_rejects=5) == [("1", "x\ny,z")]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [("-\n1\n", "No header"), ('{"":1}', "No header"), ("xmin,y\n1,2\n", "xmin")]
+)
+def test_header_that_can_make_no_table_fails_that_file_alone(bench, content, cause):
+    assert cause in bench.error(content)
 
 
 def test_columns_are_mapped_ignored_optional_or_missed(bench):

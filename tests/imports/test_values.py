@@ -109,6 +109,17 @@ def test_date_that_could_be_either_names_the_setting_whatever_the_datestyle(benc
     assert bench.load(column("03/04/2026"), format={"date_order": "mdy"}) == [("0", MARCH_4)]
 
 
+def test_date_order_holds_for_a_months_name_too(bench):
+    assert load(bench, "date", "26-Mar-04", "4 Mar 2026", format={"date_order": "ymd"}) == [MARCH_4] * 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "cell"), [("jsonb", "[" * 100_000), ("tsvector", "'x")], ids=["deep", "syntax"]
+)
+def test_value_that_its_type_refuses_is_a_reject(bench, kind, cell):
+    assert load(bench, kind, cell, "", max_rejects=1) == [None]
+
+
 @pytest.mark.parametrize("cell", ["2026-02-30", "31/31/2026", "46085", "today", "2026-03-04 10:30"])
 def test_what_is_no_date_is_rejected(bench, cell):
     assert "Line 2: " in error(bench, "date", cell)

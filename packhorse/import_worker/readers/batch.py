@@ -92,11 +92,15 @@ class Reading(Protocol):
     def format(self) -> Json: ...
 
     def batches(self, width: int | None = None) -> Iterator[Batch]:
-        """From the top, each time. `width` is the header's, once that is known."""
+        """From the top, each time. `width` is the header's up to its last name, once that is known."""
 
 
 def bad_data(message: str) -> FileFailure:
     return FileFailure(Code.BAD_DATA, message)
+
+
+def fits(row: Sequence[str], width: int) -> bool:
+    return len(row) >= width and is_blank(row[width:])
 
 
 def is_blank(row: Sequence[str]) -> bool:

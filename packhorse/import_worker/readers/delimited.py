@@ -5,7 +5,7 @@ import re
 from collections.abc import Generator, Iterator
 from itertools import chain
 
-from packhorse.import_worker.readers.batch import LONGEST_ROW, Batch, BatchBuilder, bad_data
+from packhorse.import_worker.readers.batch import LONGEST_ROW, Batch, BatchBuilder, bad_data, fits
 from packhorse.import_worker.readers.text import TextFile
 from packhorse.shared.model import Json
 
@@ -60,7 +60,7 @@ class Delimited:
             if (
                 row is not None
                 and len(text) <= LONGEST_ROW
-                and (end == start + 1 or width in (None, len(row)))
+                and (end == start + 1 or width is None or fits(row, width))
             ):
                 builder.add(row, number + start, text)
                 start = end

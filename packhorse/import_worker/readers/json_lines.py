@@ -111,4 +111,6 @@ def _as_json(value: object) -> str:
         return "{" + ",".join(f"{_as_json(key)}:{_as_json(inner)}" for key, inner in value) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(_as_json, value)) + "]"
+    if isinstance(value, Flawed):
+        raise ValueError(f"A nested value is {value}.")
     return str(value) if isinstance(value, Exact) else json.dumps(value, ensure_ascii=False)

@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 
 from packhorse.import_worker.names import key_of
-from packhorse.import_worker.readers.batch import MOST_COLUMNS, Batch, Opener, Reading, bad_data, is_blank
+from packhorse.import_worker.readers.batch import (
+    MOST_COLUMNS,
+    Batch,
+    Opener,
+    Reading,
+    bad_data,
+    fits,
+    is_blank,
+)
 from packhorse.import_worker.readers.delimited import DELIMITERS, Delimited
 from packhorse.import_worker.readers.json_lines import JsonLines
 from packhorse.import_worker.readers.text import TextFile
@@ -32,6 +40,11 @@ class Sheet:
     reading: Reading
     header: list[str]
     header_line: int
+    """0 for JSON Lines, whose header is no line of the file."""
+
+    def __post_init__(self) -> None:
+        if not _width(self.header):
+            raise bad_data("No header holds a name. Check format.header_row.")
 
     @property
     def format(self) -> Json:
@@ -39,7 +52,7 @@ class Sheet:
 
     def batches(self) -> Iterator[Batch]:
         """What lies below the header."""
-        for batch in self.reading.batches(len(self.header)):
+        for batch in self.reading.batches(_width(self.header)):
             if (
                 min([*batch.lines[:1], *(reject.line for reject in batch.rejects[:1])], default=0)
                 <= self.header_line
@@ -103,7 +116,9 @@ def _choose(readings: list[Reading], format: Format, expected: Collection[str], 
             else "is empty"
         )
         raise faults[0] if faults else bad_data(f"The file {where}.")
-    best, reading, head, index = max(scored, key=lambda each: each[0])
+    best, reading, head, index = max(
+        scored, key=lambda each: (0 if expected else _rows_that_fit(each[2][each[3] :]), each[0])
+    )
     if "\0" in "".join(head[index][1]):
         raise bad_data("The header holds NULs. For UTF-16 with no byte-order mark, set format.encoding.")
     if expected and not best:
@@ -115,11 +130,8 @@ def _choose(readings: list[Reading], format: Format, expected: Collection[str], 
         choices = " or ".join(repr(rival.format[setting]) for rival in rivals)
         raise bad_data(f"The rows could be read by the {setting} {choices}. Set format.{setting}.")
     line, header = head[index]
-    if not expected and any(2 * _score(row, ()) > best for _, row in head[:index] if _score(row, ()) > 1):
-        raise bad_data(
-            f"Line {line} has more values than those above it, so the header is in doubt. "
-            "Set format.header_row."
-        )
+    if _is_in_doubt([_score(row, expected) for _, row in head], index, is_by_name=bool(expected)):
+        raise bad_data(f"The header could be line {line}, or one above it. Set format.header_row.")
     if len(header) > MOST_COLUMNS:
         raise bad_data(f"The header has more than the limit of {MOST_COLUMNS:,} columns.")
     return Sheet(reading, [name.strip() for name in header], line)
@@ -142,6 +154,26 @@ def _score(row: list[str], expected: Collection[str]) -> int:
     if expected:
         return len({key_of(cell[:500]) for cell in row[:MOST_COLUMNS]}.intersection(expected))
     return sum(bool(cell.strip()) for cell in row)
+
+
+def _width(header: list[str]) -> int:
+    """Up to the last name."""
+    return next((at for at in range(len(header), 0, -1) if key_of(header[at - 1][:500])), 0)
+
+
+def _rows_that_fit(rows: Head) -> int:
+    """With the first as their header. The commas in `1,5;2,5` make more fields, but not in the header."""
+    width = _width(rows[0][1])
+    return sum(fits(row, width) for _, row in rows) if width > 1 else 0
+
+
+def _is_in_doubt(scores: list[int], index: int, is_by_name: bool) -> bool:
+    """Whether what lies above the best row may be a header and its rows, and not titles."""
+    above, below = max(scores[:index], default=0), scores[index + 1 :]
+    if above > 1 and 2 * above > scores[index]:
+        return True
+    is_one_long_row = 2 * sum(score > above for score in below) <= len(below)
+    return not is_by_name and index > 0 and is_one_long_row
 
 
 def _no_header(first_row: list[str]) -> FileFailure:

@@ -4,20 +4,16 @@ import csv
 import io
 import re
 import warnings
-import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import datetime, time, timedelta
 from decimal import Decimal
-from typing import IO, Any, BinaryIO
-from xml.etree.ElementTree import iterparse
+from typing import Any, BinaryIO
 
-from defusedxml import ElementTree as defused
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.styles.numbers import BUILTIN_FORMATS_MAX_SIZE
 from openpyxl.styles.stylesheet import apply_stylesheet
 from openpyxl.worksheet._reader import FORMULA_TAG, ROW_TAG, VALUE_TAG, WorkSheetParser
+from openpyxl.xml.constants import SHARED_STRINGS
 
 from packhorse.import_worker.readers.batch import (
     LONGEST_ROW,
@@ -28,6 +24,7 @@ from packhorse.import_worker.readers.batch import (
     Flawed,
     bad_data,
 )
+from packhorse.import_worker.readers.workbook_parts import Limited, SharedStrings, elements, translated
 from packhorse.shared.files.endpoint import Tick
 from packhorse.shared.model import Json
 
@@ -35,23 +32,25 @@ MOST_UNPACKED = 1 << 30
 MOST_SHARED_TEXT = 48 << 20
 """A workbook keeps its distinct strings in one table, which has to be held in memory."""
 _MOST_FOR_OTHER_PARTS = 8 << 20
-_MOST_XML_FOR_A_ROW = 8 * LONGEST_ROW
+# How a workbook holds what XML can't, such as a carriage return: _x000D_.
+_ESCAPED = re.compile("_x(00[0-9A-Fa-f]{2})_")
 
 warnings.filterwarnings("ignore", module="openpyxl")
 
 
 def worksheets(file: BinaryIO, wanted: str | None, tick: Tick) -> list["Worksheet"]:
     """Loaded part by part, because `load_workbook` also reads through each sheet that states no size."""
-    with _translated():
+    with translated():
         reader: Any = ExcelReader(file, read_only=True, data_only=True, keep_links=False)
         if sum(part.file_size for part in reader.archive.infolist()) > MOST_UNPACKED:
             raise bad_data(f"The workbook unpacks to more than the limit of {MOST_UNPACKED >> 20:,} MiB.")
-        archive, reader.archive = reader.archive, _Limited(reader.archive, _MOST_FOR_OTHER_PARTS)
+        archive, reader.archive = reader.archive, Limited(reader.archive, _MOST_FOR_OTHER_PARTS)
         reader.read_manifest()
         reader.read_workbook()
         apply_stylesheet(reader.archive, reader.wb)
-        reader.archive = _Limited(archive, MOST_SHARED_TEXT)
-        reader.read_strings()
+        if (strings := reader.package.find(SHARED_STRINGS)) is not None:
+            with Limited(archive, MOST_SHARED_TEXT).open(strings.PartName[1:]) as table:
+                reader.shared_strings = SharedStrings(table, tick)
         reader.archive = archive
         parts = [
             (sheet, link.target)
@@ -100,25 +99,13 @@ class Worksheet:
             book._date_formats,
             book._timedelta_formats,
         )
-        with _translated(), self._reader.archive.open(self._part) as part:
-            # Entities are declared before the first element. Past that, the fast parser is safe.
-            next(defused.iterparse(_RowLimited(part), ("start",), forbid_dtd=True))
-            part.seek(0)
-            source, parents = _RowLimited(part), []
-            for event, element in iterparse(source, ("start", "end")):
-                if event == "start":
-                    parents.append(element)
-                    continue
-                parents.pop()
-                if element.tag == ROW_TAG or 0 < len(parents) <= 2:
-                    parents[-1].remove(element)
-                    source.since_row = 0
-                if element.tag == ROW_TAG:
-                    self._tick()
-                    number, cells = parser.parse_row(element)
-                    parser.row_dimensions.clear()
-                    if row := self._row(number, cells, element):
-                        yield number, row
+        with translated(), self._reader.archive.open(self._part) as part:
+            for element in elements(part, ROW_TAG, depth=2):
+                self._tick()
+                number, cells = parser.parse_row(element)
+                parser.row_dimensions.clear()
+                if row := self._row(number, cells, element):
+                    yield number, row
 
     def _row(self, number: int, cells: list[Json], element: Any) -> list[str]:
         row: list[str] = []
@@ -142,6 +129,8 @@ class Worksheet:
                 return ""
             case str() if cell["data_type"] == "e":
                 return Flawed(f"the spreadsheet error {value}")
+            case str():
+                return _ESCAPED.sub(lambda escape: chr(int(escape[1], 16)), value)
             case bool():
                 return str(value).lower()
             case int() | float() if abs(value) >= 10**15:
@@ -155,51 +144,3 @@ class Worksheet:
                 minutes, seconds = divmod(round(value.total_seconds()), 60)
                 return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
         return str(value)
-
-
-class _Limited:
-    """An archive that refuses a part which is too large to be held."""
-
-    def __init__(self, archive: zipfile.ZipFile, most: int) -> None:
-        self._archive, self._most = archive, most
-        self.namelist = archive.namelist
-
-    def open(self, name: str) -> IO[bytes]:
-        if self._archive.getinfo(name).file_size > self._most:
-            raise bad_data(f"The workbook's {name} unpacks to more than the limit of {self._most >> 20} MiB.")
-        return self._archive.open(name)
-
-    def read(self, name: str) -> bytes:
-        with self.open(name) as part:
-            return part.read()
-
-
-class _RowLimited:
-    def __init__(self, part: IO[bytes]) -> None:
-        self._part, self.since_row = part, 0
-
-    def read(self, size: int = 1 << 16, /) -> bytes:
-        self.since_row += size
-        if self.since_row > _MOST_XML_FOR_A_ROW:
-            raise bad_data(f"A row is longer than the limit of {LONGEST_ROW:,} characters.")
-        return self._part.read(size)
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    """A damaged workbook makes zipfile, expat and openpyxl raise errors of almost any type."""
-    try:
-        yield
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        SyntaxError,
-        LookupError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        EOFError,
-        OSError,
-        NotImplementedError,
-    ) as error:
-        raise bad_data(f"The file is not a readable xlsx workbook: {error}.") from error

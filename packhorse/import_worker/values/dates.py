@@ -20,7 +20,7 @@ _DAY = re.compile(
 _FIRST_YEAR_OF_LAST_CENTURY = 69  # As POSIX has it.
 
 
-def readings(cell: str) -> dict[str, datetime]:
+def readings(cell: str, chosen: str | None) -> dict[str, datetime]:
     """The moment that the cell is under each order of day, month and year that fits it."""
     text = _WEEKDAY.sub("", " ".join(cell[:100].lower().split()))
     clock = _CLOCK.search(text)
@@ -34,7 +34,7 @@ def readings(cell: str) -> dict[str, datetime]:
             found[order] = _moment(dict(zip(order, parts, strict=True)), _time(clock) if clock else time(0))
     # A month's name, or a year in front, says nothing of the order of the column's other dates.
     if found and (len(parts[0]) == 4 or not "".join(parts).isdigit()):
-        return dict.fromkeys(ORDERS, next(iter(found.values())))
+        return dict.fromkeys(ORDERS, found.get(chosen or "") or next(iter(found.values())))
     return found
 
 

@@ -63,7 +63,7 @@ class ConventionalParser(Parser, ABC, Generic[T]):
     plain: re.Pattern[str]
 
     def __init__(self, header: str, chosen: str | None, survey: Callable[[], None]) -> None:
-        self._header, self._survey = header, survey
+        self._header, self._chosen, self._survey = header, chosen, survey
         self.possible = {chosen} if chosen else set(self.conventions)
         self.is_settled = chosen is not None
         self._witness = ""
@@ -143,11 +143,12 @@ class NumberParser(ConventionalParser[str]):
 
 class IntegerParser(NumberParser):
     plain = _column_of("-?[0-9]++")
+    _SMALL_EXPONENT = re.compile("[eE][-+]?0*[0-9]{1,2}$")
     points_group = False
     """Whether the file's delimiter is a sign of a country where 1.234 is a whole number."""
 
     def finish(self, value: str) -> str:
-        if isinstance(value, Exact) and "e" in value.lower() and abs(Decimal(value).adjusted()) < 19:
+        if isinstance(value, Exact) and self._SMALL_EXPONENT.search(value):
             value = f"{Decimal(value):f}"
         whole = numbers.as_integer(value)
         if whole is None:
@@ -164,7 +165,7 @@ class DateParser(ConventionalParser[datetime]):
     plain = _column_of("[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
     def readings(self, cell: str) -> Mapping[str, datetime]:
-        return dates.readings(cell)
+        return dates.readings(cell, self._chosen)
 
     def finish(self, value: datetime) -> str:
         if value.time() != time(0):
