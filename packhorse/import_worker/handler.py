@@ -32,7 +32,7 @@ def import_files(attempt: Attempt, store: Store) -> None:
                 for row in rows
             ]
             incomplete = _incomplete(rows[0]) if definition.mode == "replace_batch" else None
-            _record(attempt, loads, incomplete or _try(loader, loads))
+            _record(attempt, loads, incomplete or _lost(attempt, store, rows) or _try(loader, loads))
     with attempt.reading() as tx:
         attempt.result = queries.totals(tx, attempt.run_id)
         failed = queries.failed_loads(tx, attempt.run_id)
@@ -61,6 +61,18 @@ def _incomplete(row: Row) -> FileFailure | None:
             "Reimport loads it as it is."
         )
     return None
+
+
+def _lost(attempt: Attempt, store: Store, rows: Sequence[Row]) -> FileFailure | None:
+    """A missing copy is waited for, as the store may be unmounted, until it holds up one that is there."""
+    missing = next((row for row in rows if store.size(row["store_key"]) is None), None)
+    if missing is None:
+        return None
+    with attempt.reading() as tx:
+        newest = queries.newest_load(tx, attempt.step["id"])
+    if newest is None or store.size(newest["store_key"]) is None:
+        return None
+    return bad_data(f"{missing['name']}: The store has lost its copy. Have the file sent again.")
 
 
 def _try(loader: Loader, loads: Sequence[Load]) -> FileFailure | None:

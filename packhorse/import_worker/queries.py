@@ -23,6 +23,10 @@ def next_load(tx: Tx, step_id: int) -> list[Row]:
     return tx.execute(f"{_WAITING} ORDER BY l.id LIMIT 1", [step_id]).fetchall()
 
 
+def newest_load(tx: Tx, step_id: int) -> Row | None:
+    return tx.execute(f"{_WAITING} ORDER BY l.id DESC LIMIT 1", [step_id]).fetchone()
+
+
 def next_batch(tx: Tx, step_id: int) -> list[Row]:
     """The files of the oldest pickup that has ended. Of a path that it took twice, only the later version."""
     ended = "AND (r.id IS NULL OR r.finished_at IS NOT NULL)"

@@ -80,6 +80,22 @@ def test_older_snapshot_never_replaces_a_newer_one(api, warehouse, define):
     )
 
 
+def test_file_whose_copy_is_lost_does_not_hold_up_later_ones(stack, api, warehouse, define):
+    job = api.job(**{"import": define()["name"]})
+    lost = api.upload(job, "a.csv", b"id\n1\n")
+    api.settle(job)
+    [row] = stack.sql("SELECT store_key FROM files WHERE id = %s", lost["id"])
+    next(stack.store.glob(f"*/{row['store_key']}")).unlink()
+    api.post(f"/files/{lost['id']}/reimport", status=202)
+    assert api.last(job, "import")["error"]["code"] == "store_failed"
+
+    api.upload(job, "b.csv", b"id\n2\n")
+    api.settle(job)
+
+    assert [file["import"]["status"] for file in api.files(job)] == ["failed", "loaded"]
+    assert warehouse.sql("TABLE stock") == [(1,), (2,)]
+
+
 def test_reader_never_sees_half_a_snapshot(api, warehouse, define):
     job = api.job(**{"import": define(mode="replace")["name"]})
     warehouse.sql("INSERT INTO stock VALUES (0)")
