@@ -18,5 +18,4 @@ def running_stack(**options):
             PrivateRabbitMQ(folder / "rabbitmq") as rabbitmq,
             Stack(folder, postgres, rabbitmq, **options) as stack,
         ):
-            stack.postgres, stack.rabbitmq = postgres, rabbitmq
             yield stack

@@ -42,6 +42,7 @@ def import_files(attempt: Attempt, store: Store) -> None:
 
 
 def _groups(attempt: Attempt, together: bool) -> Iterator[list[Row]]:
+    has_progressed = False
     while True:
         with attempt.transaction() as tx:
             rows = (
@@ -51,7 +52,10 @@ def _groups(attempt: Attempt, together: bool) -> Iterator[list[Row]]:
             )
         if not rows:
             return
+        if has_progressed:
+            attempt.make_way()
         yield rows
+        has_progressed = True
 
 
 def _incomplete(row: Row) -> FileFailure | None:

@@ -7,12 +7,13 @@ from packhorse.shared.db import claims, outcomes
 from packhorse.shared.db.claims import LeaseLost
 from packhorse.shared.db.pool import Database, DatabaseDown, Row
 from packhorse.shared.errors import Code, Failure
+from packhorse.shared.telemetry import about_run
 
 log = logging.getLogger(__name__)
 
 # No worker could renew while Postgres was down, so each gets a whole lease after it starts.
 _LAPSED = """
-    SELECT r.id, r.lease_token, a.worker,
+    SELECT r.id, r.job_id, r.lease_token, a.worker,
            r.lease_expires_at - %(lease)s < pg_postmaster_start_time() AS in_outage
     FROM runs r JOIN attempts a USING (lease_token)
     WHERE r.status = 'running' AND r.lease_expires_at < now()
@@ -24,7 +25,8 @@ def rescue(database: Database, lease: timedelta) -> None:
         lapsed = tx.execute(_LAPSED, {"lease": lease}).fetchall()
     for attempt in lapsed:
         try:
-            _end(database, attempt)
+            with about_run(attempt["job_id"], attempt["id"]):
+                _end(database, attempt)
         except LeaseLost:
             continue
         except DatabaseDown:

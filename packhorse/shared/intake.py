@@ -26,6 +26,7 @@ class Intake:
         self._attempt, self._store = attempt, store
         self._step_id: int = attempt.step["id"]
         self.run_id = attempt.run_id
+        self._has_taken_files = False
 
     def recall(self) -> Memory:
         with self._attempt.reading() as tx:
@@ -34,6 +35,8 @@ class Intake:
         return Memory(dict(rows), self._attempt.step["surveyed"], unfinished)
 
     def begin(self, files: Sequence[Found]) -> list[Copy]:
+        if self._has_taken_files:
+            self._attempt.make_way()
         copies = [Copy(new_key(), found) for found in files]
         with self._attempt.transaction() as tx:
             sightings.begin_copies(tx, self._step_id, [(copy.key, copy.found) for copy in copies])
@@ -96,6 +99,7 @@ class Intake:
             # In this transaction, or a crash would leave them to be salvaged as new files.
             ledger.give_up_keys(tx, [each.copy.key for each in taken if not each.is_new])
         self._attempt.bytes_in_flight = 0
+        self._has_taken_files |= bool(new)
 
     def discard(self, copies: Sequence[Copy]) -> None:
         if not copies:

@@ -37,7 +37,8 @@ class Stack:
     def __init__(self, folder, postgres, rabbitmq, services=SERVICES, **settings):
         self.folder, self.store, self.mail = folder, folder / "store", MailServer()
         self.store.mkdir(parents=True)
-        self.processes, self.started = {}, []
+        self.postgres, self.rabbitmq = postgres, rabbitmq
+        self.processes, self.started, self.module = {}, [], "packhorse"
         self._services, address = services, f"127.0.0.1:{free_port()}"
         self.url = f"http://{address}"
         self.settings = {
@@ -78,7 +79,7 @@ class Stack:
 
     def start(self, service, fault=(), **settings):
         """`fault` is the rest of the command line of tests.support.faults."""
-        module = "tests.support.faults" if fault else "packhorse"
+        module = "tests.support.faults" if fault else self.module
         with (self.folder / f"{service}.log").open("ab") as log:
             process = psutil.Popen(
                 [sys.executable, "-m", module, service, *map(str, fault)],

@@ -1,5 +1,6 @@
 """Taking a run under a lease. The claim alone decides whether an attempt may start."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from uuid import UUID
@@ -144,7 +145,8 @@ def _connection(tx: Tx, connection_id: int | None, job: Row, run: Row) -> Row:
 
 
 def _is_full(tx: Tx, connection: Row) -> bool:
-    limit = connection.get("spec", {}).get("max_connections")
+    """A server that has stopped answering gets one attempt at a time, or its waits would fill every slot."""
+    limit = 1 if connection.get("is_silent") else connection.get("spec", {}).get("max_connections")
     if limit is None:
         return False
     lock_connection(tx, connection["id"])
@@ -155,8 +157,23 @@ def _is_full(tx: Tx, connection: Row) -> bool:
 
 def lock_connection(tx: Tx, connection_id: int) -> bool:
     """Serialise the attempts that take and give back a limited connection. False if it has no limit."""
-    select = "SELECT FROM connections WHERE id = %s AND spec ? 'max_connections' FOR NO KEY UPDATE"
+    select = (
+        "SELECT FROM connections WHERE id = %s AND (spec ? 'max_connections' OR is_silent) FOR NO KEY UPDATE"
+    )
     return bool(tx.execute(select, [connection_id]).rowcount)
+
+
+def note_silence(tx: Tx, connection_id: int, is_silent: bool) -> bool:
+    """Whether that is news."""
+    update = "UPDATE connections SET is_silent = %(silent)s WHERE id = %(id)s AND is_silent <> %(silent)s"
+    return bool(tx.execute(update, {"silent": is_silent, "id": connection_id}).rowcount)
+
+
+def others_wait(tx: Tx, kinds: Sequence[str]) -> bool:
+    """Whether runs of these kinds have been due for a while, and found no free slot."""
+    select = """SELECT FROM runs WHERE wakeup = 'sent' AND kind = ANY(%s)
+                AND next_attempt_at < now() - interval '1 second' LIMIT 1"""
+    return bool(tx.execute(select, [list(kinds)]).rowcount)
 
 
 def _restart_schedule(tx: Tx, job: Row, step: Row, now: datetime) -> None:

@@ -36,9 +36,19 @@ def finish(tx: Tx, run_id: int, token: UUID, failure: Failure | None, result: Js
         sightings.forget_lost(tx, step["id"], token)
     if step:
         _follow_on(tx, job, step, run)
-    if run["connection_id"] and claims.lock_connection(tx, run["connection_id"]):
-        runs.pass_connection_on(tx, run["connection_id"])
+    if run["connection_id"]:
+        _give_back(tx, run["connection_id"], failure)
     return status
+
+
+def _give_back(tx: Tx, connection_id: int, failure: Failure | None) -> None:
+    code = failure.code if failure else None
+    is_silent = code in (Code.TIMEOUT, Code.UNREACHABLE)
+    tells_of_server = code not in (Code.INTERRUPTED, Code.CANCELLED, Code.WORKER_LOST)
+    if tells_of_server and claims.note_silence(tx, connection_id, is_silent) and not is_silent:
+        runs.pass_connection_on(tx, connection_id, to=None)
+    elif claims.lock_connection(tx, connection_id):
+        runs.pass_connection_on(tx, connection_id, to=1)
 
 
 def _verdict(

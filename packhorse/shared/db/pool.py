@@ -1,7 +1,7 @@
 """Connections to Packhorse's own Postgres."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
@@ -40,11 +40,20 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[Tx]:
         try:
-            with self._pool.connection() as connection, connection.transaction():
-                yield connection
+            with ExitStack() as exits:
+                yield self._begin(exits)
         except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
-            self._pool.check()  # After a restart, the idle connections are dead too.
             raise DatabaseDown(str(error)) from error
+
+    def _begin(self, exits: ExitStack) -> Tx:
+        """After a restart the pool's connections are dead, which only their next use shows."""
+        for _ in range(self._pool.max_size + 1):
+            connection = exits.enter_context(self._pool.connection())
+            with suppress(psycopg.OperationalError):
+                exits.enter_context(connection.transaction())
+                return connection
+            exits.close()
+        raise DatabaseDown("No connection could begin a transaction.")
 
     def close(self) -> None:
         self._pool.close()

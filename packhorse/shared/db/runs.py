@@ -102,13 +102,13 @@ def reconsider(tx: Tx, job_id: int) -> None:
     )
 
 
-def pass_connection_on(tx: Tx, connection_id: int) -> None:
-    """Wake the run that has waited longest for this connection."""
+def pass_connection_on(tx: Tx, connection_id: int, to: int | None) -> None:
+    """Wake so many, or all, of the runs that wait for this connection, the longest waiting first."""
     tx.execute(
-        f"""UPDATE runs SET {_REARM} WHERE id = (
+        f"""UPDATE runs SET {_REARM} WHERE id IN (
                 SELECT id FROM runs WHERE awaits_connection AND connection_id = %s
-                ORDER BY not_before LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)""",
-        [connection_id],
+                ORDER BY not_before LIMIT %s FOR NO KEY UPDATE SKIP LOCKED)""",
+        [connection_id, to],
     )
 
 

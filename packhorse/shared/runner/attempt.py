@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from packhorse.shared.bus import QUEUE_OF_KIND
 from packhorse.shared.db import claims
 from packhorse.shared.db.claims import Claim, LeaseLost
 from packhorse.shared.db.pool import Database, Row, Tx
@@ -23,6 +24,7 @@ class Attempt(Leash):
         self.run_id: int = claim.run["id"]
         self.result: Json | None = None
         self._database, self._vault = database, vault
+        self._began = time.monotonic()
 
     @property
     def connection(self) -> Connection:
@@ -51,6 +53,15 @@ class Attempt(Leash):
     def reading(self) -> Iterator[Tx]:
         with self._database.transaction() as tx:
             yield tx
+
+    def make_way(self) -> None:
+        """End an attempt that has had a long turn while others wait. Call it only after progress."""
+        if time.monotonic() - self._began < self.lease.total_seconds():
+            return
+        queue = QUEUE_OF_KIND[self.run["kind"]]
+        with self.reading() as tx:
+            if claims.others_wait(tx, [kind for kind, name in QUEUE_OF_KIND.items() if name == queue]):
+                raise Failure(Code.INTERRUPTED, "The run made way for others, and goes on after them.")
 
     def renew_lease(self) -> None:
         asked = time.monotonic()

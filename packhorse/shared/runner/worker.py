@@ -17,6 +17,7 @@ from packhorse.shared.runner.attempt import Attempt, Handler
 from packhorse.shared.secrets import Vault
 from packhorse.shared.settings import Settings
 from packhorse.shared.shutdown import stop_on_signal
+from packhorse.shared.telemetry import about_run
 
 log = logging.getLogger(__name__)
 
@@ -83,9 +84,11 @@ class Worker:
 
     def _work(self, attempt: Attempt) -> None:
         try:
-            self._finish(attempt, self._handle(attempt))
-        except LeaseLost:
-            log.warning("Run %d was taken over by another worker", attempt.run_id)
+            with about_run(attempt.run["job_id"], attempt.run_id):
+                try:
+                    self._finish(attempt, self._handle(attempt))
+                except LeaseLost:
+                    log.warning("Run %d was taken over by another worker", attempt.run_id)
         finally:
             with self._changed:
                 self._attempts.remove(attempt)
@@ -114,7 +117,7 @@ class Worker:
                 log.warning("Can't finish run %d yet: %s", attempt.run_id, error)
                 time.sleep(0.5)
             else:
-                cause = f": {failure.message!r}" if failure else ""
+                cause = f": {failure.message}" if failure else ""
                 log.info("Run %d (%s) %s%s", attempt.run_id, attempt.run["kind"], status, cause)
                 return
 

@@ -40,9 +40,13 @@ class _Delivery:
         self.failures: list[tuple[str, Failure]] = []
 
     def run(self) -> None:
+        has_progressed = False
         with self._connections:
             for connection_id, batch in self._batches():
+                if has_progressed:
+                    self._attempt.make_way()
                 self._courier(connection_id).send(batch)
+                has_progressed |= any(parcel.status != "waiting" for parcel in batch)
                 for parcel in batch:
                     if parcel.failure:
                         self.failures.append((parcel.below, parcel.failure))

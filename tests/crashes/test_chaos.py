@@ -1,0 +1,20 @@
+from tests.support.chaos import run_chaos
+
+PLAN = {
+    "kill_worker": 3,
+    "kill_worker_as_a_file_lands": 2,
+    "kill_importer": 1,
+    "kill_scheduler": 1,
+    "drain_worker": 1,
+    "freeze_worker": 3,
+    "freeze_scheduler": 1,
+    "cut_partner": 3,
+    "restart_postgres": 1,
+}
+
+
+def test_short_chaos_run_loses_tears_and_repeats_nothing(tmp_path):
+    verdict, figures = run_chaos(tmp_path, seed=1, files=300, plan=PLAN)
+
+    assert not any(verdict.values()), verdict
+    assert figures["worker_lost"] > 0

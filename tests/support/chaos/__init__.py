@@ -1,0 +1,45 @@
+"""A seeded run in which files flow while everything is killed, frozen, cut and filled, and are then counted.
+
+The seed fixes the files and the order of the faults. Where each fault lands depends on the machine's timing.
+"""
+
+import random
+import time
+from collections import Counter
+from contextlib import ExitStack
+
+from packhorse.cli.up.postgres import PrivatePostgres
+from packhorse.cli.up.rabbitmq import PrivateRabbitMQ
+from tests.support.chaos.faults import Faults
+from tests.support.chaos.flow import Flow
+from tests.support.stack import Stack
+
+WORKERS = ("transfer-worker",) * 3 + ("scheduler",) * 2 + ("import-worker", "notifier")
+
+
+def run_chaos(folder, seed, files, plan, store_is_tmpfs=False, sabotage=None):
+    """`plan` tells how often to strike with each method of `Faults`. Returns the counts that must be zero."""
+    strikes = list(Counter(plan).elements())
+    generator = random.Random(seed)
+    generator.shuffle(strikes)
+    with ExitStack() as exits:
+        postgres = exits.enter_context(PrivatePostgres(folder / "postgres"))
+        rabbitmq = exits.enter_context(PrivateRabbitMQ(folder / "rabbitmq"))
+        stack = Stack(folder, postgres, rabbitmq, ["gateway"], lease="2s", grace="0s", SABOTAGE=sabotage)
+        faults = Faults(stack, generator)
+        if store_is_tmpfs:
+            exits.enter_context(faults.store_on_tmpfs())
+        exits.enter_context(stack)
+        stack.module = "tests.support.sabotage" if sabotage else stack.module
+        faults.flow = flow = Flow(stack, exits, folder, random.Random(seed))
+        for service in WORKERS:
+            faults.hire(service)
+        for number, strike in enumerate(strikes, 1):
+            flow.offer(files * number // len(strikes))
+            time.sleep(generator.uniform(0, 0.8))
+            getattr(faults, strike)()
+        faults.calm_down()
+        flow.wait_until_drained()
+        return flow.verdict() | {
+            "tracebacks": 0 if sabotage else stack.log().count("Traceback")
+        }, flow.figures()
