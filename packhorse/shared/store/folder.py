@@ -1,7 +1,6 @@
-"""The file store: Packhorse's own copy of each file, under a random key."""
+"""A store in a folder."""
 
 import os
-import secrets
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,17 +11,19 @@ from packhorse.shared.errors import Code, Failure, FileFailure
 from packhorse.shared.files.endpoint import Writable
 
 
-def new_key() -> str:
-    return secrets.token_hex(16)
-
-
-class Store:
+class FolderStore:
     def __init__(self, url: str) -> None:
         self._root = Path(url)
 
+    def objection(self) -> str | None:
+        try:
+            self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            return f"The folder can't be made: {error.strerror}."
+        return None if os.access(self._root, os.W_OK | os.X_OK) else "This user can't write in the folder."
+
     @contextmanager
     def create(self, key: str) -> Iterator[Writable]:
-        """A new copy, which is not durable until `sync`."""
         path = self._path(key)
         with _translated():
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -48,7 +49,6 @@ class Store:
             ) from error
 
     def size(self, key: str) -> int | None:
-        """None if there is no such copy."""
         with _translated():
             return self._path(key).stat().st_size if self._path(key).exists() else None
 
