@@ -1,11 +1,13 @@
 """Packhorse's database, for commands that would rather explain than wait when it can't be used."""
 
+import socket
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 import psycopg
 
 from packhorse.shared.db.pool import Database, DatabaseDown
+from packhorse.shared.presence import GONE_AFTER
 from packhorse.shared.settings import SettingError, Settings
 
 
@@ -23,6 +25,12 @@ def open_database(settings: Settings) -> Iterator[Database]:
             yield database
     except (DatabaseDown, psycopg.errors.InsufficientPrivilege) as error:
         raise _unusable(error) from None
+
+
+def is_present(database: Database, service: str) -> bool:
+    select = "SELECT FROM workers WHERE service = %s AND host = %s AND heartbeat_at > now() - %s"
+    with database.transaction() as tx:
+        return tx.execute(select, [service, socket.gethostname(), GONE_AFTER]).rowcount > 0
 
 
 def _unusable(error: Exception) -> SettingError:

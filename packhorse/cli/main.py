@@ -17,6 +17,7 @@ _SERVICES = {
     "import-worker": "Load files into database tables.",
     "notifier": "Tell owners how their jobs went.",
 }
+_NO_TABLES = "The database has no tables yet. Run `packhorse migrate` first."
 
 
 class _Commands(click.Group):
@@ -63,10 +64,19 @@ def up(data: Path, port: int, workers: int, demo: bool) -> None:
     run(data, port, workers, demo)
 
 
+def _check_store(settings: Settings) -> None:
+    from packhorse.shared.store import Store
+
+    if objection := Store(settings.store_url).objection():
+        raise SettingError(f"PACKHORSE_STORE_URL: {objection}")
+
+
 def _add_service(name: str, summary: str) -> None:
     @main.command(name, help=f"{summary}\n\nConfigured by the PACKHORSE_* environment variables.")
     def serve() -> None:
-        configure_logging(name)
+        configure_logging(name, structured=True)
+        if name != "notifier":
+            _check_store(Settings())
         import_module(f"packhorse.{name.replace('-', '_')}.main").serve(Settings())
 
 
@@ -113,5 +123,39 @@ def admin_token(email: str | None) -> None:
         with open_database(Settings()) as database, database.transaction() as tx:
             token = issue_admin_token(tx, email)
     except UndefinedTable:
-        raise click.ClickException("The database has no tables yet. Run `packhorse migrate` first.") from None
+        raise click.ClickException(_NO_TABLES) from None
     click.echo(token)
+
+
+@main.command()
+def rotate_secrets() -> None:
+    """Encrypt all stored secrets anew, with the first key in PACKHORSE_SECRET_KEY."""
+    from packhorse.cli.database import open_database
+    from packhorse.cli.rotation import rotate
+    from packhorse.shared.secrets import Vault
+
+    configure_logging("rotate-secrets")
+    vault = Vault(Settings().secret_key)
+    with open_database(Settings()) as database:
+        tables = rotate(database, vault)
+    if not tables:
+        raise click.ClickException(_NO_TABLES)
+    for each in tables:
+        click.echo(f"{each.table}: {each.count} encrypted with the first key.")
+    if unreadable := [f"{name} (in {each.table})" for each in tables for name in each.unreadable]:
+        raise click.ClickException(
+            f"No key in PACKHORSE_SECRET_KEY opens {', '.join(unreadable)}. "
+            "Add the key that does, or enter those secrets anew."
+        )
+
+
+@main.command()
+@click.argument("service", type=click.Choice([name for name in _SERVICES if name != "gateway"]))
+def health(service: str) -> None:
+    """Exit with 0 if this service, on this host, has lately told Postgres that it is alive."""
+    from packhorse.cli.database import is_present, open_database
+
+    configure_logging("health")
+    with open_database(Settings()) as database:
+        if not is_present(database, service):
+            raise click.ClickException(f"No {service} on this host has a recent heartbeat.")

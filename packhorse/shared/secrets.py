@@ -1,9 +1,9 @@
-"""Encryption of connections' secrets at rest."""
+"""Encryption of secrets at rest."""
 
 import base64
 import json
 
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
@@ -11,9 +11,10 @@ from packhorse.shared.errors import Code, Failure
 
 
 class Vault:
-    def __init__(self, secret_key: str) -> None:
-        key = HKDF(SHA256(), length=32, salt=None, info=b"packhorse secrets").derive(secret_key.encode())
-        self._fernet = Fernet(base64.urlsafe_b64encode(key))
+    """Commas part the keys. The first one seals, and any of them opens."""
+
+    def __init__(self, secret_keys: str) -> None:
+        self._fernet = MultiFernet([_fernet(key.strip()) for key in secret_keys.split(",")])
 
     def seal(self, secrets: dict[str, str]) -> bytes:
         return self._fernet.encrypt(json.dumps(secrets).encode())
@@ -25,3 +26,11 @@ class Vault:
             message = "The connection's secrets were encrypted with another PACKHORSE_SECRET_KEY."
             raise Failure(Code.SECRET_UNREADABLE, message) from None
         return secrets
+
+    def reseal(self, sealed: bytes) -> bytes:
+        return self.seal(self.open(sealed))
+
+
+def _fernet(secret_key: str) -> Fernet:
+    key = HKDF(SHA256(), length=32, salt=None, info=b"packhorse secrets").derive(secret_key.encode())
+    return Fernet(base64.urlsafe_b64encode(key))

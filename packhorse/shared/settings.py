@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import urlsplit
 
+from packhorse.shared import setting_formats as formats
 from packhorse.shared.durations import parse_duration
 
 T = TypeVar("T")
@@ -24,35 +24,36 @@ class Settings:
 
     @property
     def database_url(self) -> str:
-        return self._read("DATABASE_URL", _url("postgresql", "postgres"))
+        return self._read("DATABASE_URL", formats.database_url)
 
     @property
     def amqp_url(self) -> str:
-        return self._read("AMQP_URL", _url("amqp", "amqps"))
+        return self._read("AMQP_URL", formats.amqp_url)
 
     @property
     def queue_prefix(self) -> str:
-        return self._read("QUEUE_PREFIX", str, "packhorse")
+        return self._read("QUEUE_PREFIX", formats.queue_prefix, "packhorse")
 
     @property
     def store_url(self) -> str:
-        return self._read("STORE_URL", _folder)
+        return self._read("STORE_URL", formats.store_url)
 
     @property
     def secret_key(self) -> str:
-        return self._read("SECRET_KEY", _secret_key)
+        """One key or, during a rotation, several with commas between."""
+        return self._read("SECRET_KEY", formats.secret_keys)
 
     @property
     def smtp_url(self) -> str:
-        return self._read("SMTP_URL", _url("smtp", "smtp+starttls", "smtps", "file"))
+        return self._read("SMTP_URL", formats.smtp_url)
 
     @property
     def mail_from(self) -> str:
-        return self._read("MAIL_FROM", str, "Packhorse <packhorse@localhost>")
+        return self._read("MAIL_FROM", formats.sender, "Packhorse <packhorse@localhost>")
 
     @property
     def lease(self) -> timedelta:
-        return self._read("LEASE", _at_least_a_second, "30s")
+        return self._read("LEASE", formats.at_least_a_second, "30s")
 
     @property
     def grace(self) -> timedelta:
@@ -61,66 +62,34 @@ class Settings:
 
     @property
     def slots(self) -> int:
-        return self._read("SLOTS", _positive, "8")
+        return self._read("SLOTS", formats.positive, "8")
 
     @property
     def retention(self) -> timedelta:
-        return self._read("RETENTION", _at_least_a_second, "30d")
+        return self._read("RETENTION", formats.at_least_a_second, "30d")
 
     @property
     def bind(self) -> str:
-        return self._read("BIND", str, "127.0.0.1:8080")
+        return self._read("BIND", formats.bind, "127.0.0.1:8080")
 
     @property
     def url(self) -> str:
         """Where people reach the gateway."""
-        return self._read("URL", _url("http", "https"), "http://127.0.0.1:8080").rstrip("/")
+        return self._read("URL", formats.public_url, "http://127.0.0.1:8080")
 
     @property
     def private_folders(self) -> list[Path]:
         """The folders that no local connection may overlap."""
         folders = self.store_url, self._environment.get("PACKHORSE_DATA_DIR")
-        return [Path(folder).resolve() for folder in folders if folder]
+        return [Path(folder).resolve() for folder in folders if folder and not folder.startswith("s3://")]
 
     def _read(self, name: str, parse: Callable[[str], T], default: str = "") -> T:
         text = self._environment.get(f"PACKHORSE_{name}", "").strip() or default
         if not text:
             raise SettingError(f"PACKHORSE_{name} is not set.")
+        if not text.isprintable():
+            raise SettingError(f"PACKHORSE_{name}: Holds a line break, or another unprintable character.")
         try:
             return parse(text)
         except ValueError as error:
             raise SettingError(f"PACKHORSE_{name}: {error}") from None
-
-
-def _url(*schemes: str) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        if urlsplit(text).scheme not in schemes:
-            raise ValueError("Must start with " + " or ".join(f"{scheme}://" for scheme in schemes))
-        return text
-
-    return parse
-
-
-def _folder(text: str) -> str:
-    if not Path(text).is_absolute():
-        raise ValueError("Must be the absolute path of a folder.")
-    return text
-
-
-def _secret_key(text: str) -> str:
-    if len(text) < 32:
-        raise ValueError("Must be at least 32 characters. `openssl rand -hex 32` makes one.")
-    return text
-
-
-def _at_least_a_second(text: str) -> timedelta:
-    duration = parse_duration(text)
-    if duration < timedelta(seconds=1):
-        raise ValueError("Must be at least 1s.")
-    return duration
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ValueError("Must be a whole number, 1 or more.")
-    return int(text)
