@@ -1,0 +1,16 @@
+FROM python:3.11-slim-bookworm AS build
+RUN python -m venv /opt/packhorse
+COPY pyproject.toml constraints.txt README.md LICENSE /source/
+COPY packhorse /source/packhorse
+RUN /opt/packhorse/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+
+FROM python:3.11-slim-bookworm
+# A new volume takes its owner from the folder that it is mounted on.
+RUN useradd --uid 10001 --user-group --create-home packhorse \
+    && install -d -o packhorse -g packhorse -m 700 /var/lib/packhorse/store /srv/files
+COPY --from=build /opt/packhorse /opt/packhorse
+ENV PATH=/opt/packhorse/bin:$PATH
+USER 10001:10001
+EXPOSE 8080
+ENTRYPOINT ["packhorse"]
+CMD ["--help"]
