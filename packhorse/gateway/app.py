@@ -12,11 +12,13 @@ from packhorse.gateway.api import access, problems
 from packhorse.gateway.api.context import Services
 from packhorse.gateway.api.openapi import PREFIX, create_api
 from packhorse.gateway.api.parsing import LARGEST_JSON
+from packhorse.gateway.audit import routes as audit
 from packhorse.gateway.connections import routes as connections
 from packhorse.gateway.counters import routes as counters
 from packhorse.gateway.files import routes as files
 from packhorse.gateway.imports import routes as imports
 from packhorse.gateway.jobs import routes as jobs
+from packhorse.gateway.operations import routes as operations
 from packhorse.gateway.runs import routes as runs
 from packhorse.gateway.users import routes as users
 
@@ -37,9 +39,10 @@ def create_app(services: Services) -> Flask:
     app.url_map.merge_slashes = False
 
     api = create_api(app)
-    for resource in (users, connections, imports, counters, jobs, runs, files, agents):
+    for resource in (users, connections, imports, counters, jobs, runs, files, agents, audit, operations):
         api.register_blueprint(resource.blueprint, url_prefix=PREFIX)
     api.register_blueprint(runs.flow_blueprint)
+    api.register_blueprint(operations.metrics_blueprint)
     api.register_blueprint(health.blueprint)
 
     problems.register(app)

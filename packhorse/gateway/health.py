@@ -5,8 +5,6 @@ from marshmallow import Schema, fields
 
 from packhorse.gateway.api.access import public
 from packhorse.gateway.api.context import services, transaction
-from packhorse.gateway.api.problems import Problem
-from packhorse.shared.bus import BusDown
 from packhorse.shared.model import Json
 
 blueprint = Blueprint("health", __name__)
@@ -31,8 +29,5 @@ def ready() -> Json:
     """Answers 200 once Postgres and RabbitMQ do."""
     with transaction() as tx:
         tx.execute("SELECT 1")
-    try:
-        services().connect_bus().close()
-    except BusDown:
-        raise Problem(503, "RabbitMQ does not answer.") from None
+    services().connect_bus().close()
     return {"status": "ok"}

@@ -2,6 +2,7 @@
 
 import json
 import socket
+from contextlib import ExitStack
 
 from flask import Flask
 from gunicorn import util
@@ -10,12 +11,14 @@ from gunicorn.app.base import BaseApplication
 from packhorse.gateway.api.context import Services
 from packhorse.gateway.api.problems import MEDIA_TYPE, Problem
 from packhorse.gateway.app import create_app
+from packhorse.shared.presence import presence
 from packhorse.shared.settings import Settings
 
 
 class _Server(BaseApplication):  # type: ignore[misc]
     def __init__(self, services: Services, bind: str) -> None:
         self._services, self._bind = services, bind
+        self._while_serving = ExitStack()
         super().__init__()
 
     def load_config(self) -> None:
@@ -30,12 +33,15 @@ class _Server(BaseApplication):  # type: ignore[misc]
             "keepalive": 75,
             "control_socket_disable": True,
             "loglevel": "warning",
+            "worker_exit": lambda _server, _worker: self._while_serving.close(),
         }
         for name, value in options.items():
             self.cfg.set(name, value)
 
     def load(self) -> Flask:
-        return create_app(self._services)
+        app = create_app(self._services)
+        self._while_serving.enter_context(presence(self._services.database, "gateway"))
+        return app
 
 
 def _write_problem(client: socket.socket, status: int, reason: str, detail: str) -> None:

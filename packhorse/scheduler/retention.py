@@ -38,7 +38,7 @@ _DROP_RUNS = f"""
 _DROP_COUNTER_HISTORY = f"""
     DELETE FROM counter_history WHERE id IN (
         SELECT id FROM counter_history h WHERE at < now() - %s
-          AND EXISTS (SELECT FROM counter_history WHERE counter_id = h.counter_id AND id > h.id)
+          AND EXISTS (SELECT FROM counter_history WHERE counter_id = h.counter_id AND -id < -h.id)
         LIMIT {_BATCH} FOR UPDATE SKIP LOCKED)"""
 _DROP_SIGHTINGS = "DELETE FROM sightings WHERE missing_since < now() - %s"
 

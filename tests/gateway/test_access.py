@@ -3,41 +3,6 @@ import pytest
 from tests.support.api import Api, unique
 
 
-def test_member_can_neither_see_nor_use_anothers_things(stack, api, outsider, folder, orders_import):
-    job = api.job(targets=[folder.target()])
-    file = api.upload(job, "a.txt")
-    check = api.post(f"/connections/{folder.connection['id']}/check", status=202)
-    [imported] = api.get("/imports")["items"]
-    [token] = api.get(f"/users/{api.user['id']}/tokens")["items"]
-    routes = {
-        f"/jobs/{job['id']}": [
-            "GET",
-            "PATCH",
-            "DELETE",
-            "POST /runs",
-            "POST /preview",
-            "GET /upcoming",
-            "PUT /files/b",
-        ],
-        f"/imports/{imported['id']}": ["GET", "PATCH", "DELETE"],
-        f"/connections/{folder.connection['id']}": ["GET", "POST /check"],
-        f"/files/{file['id']}": ["GET", "GET /content", "POST /resend", "POST /skip", "POST /reimport"],
-        f"/runs/{file['run_id']}": ["GET", "POST /cancel"],
-        f"/runs/{check['id']}": ["GET", "POST /cancel"],
-        f"/users/{api.user['id']}": ["GET", "GET /tokens", "POST /tokens", f"DELETE /tokens/{token['id']}"],
-        f"{stack.url}/api/Flow/runFlowEndpointNow?flowEndpointId={job['source']['endpoint_id']}": ["POST"],
-    }
-    bodies = {"/resend": {"target": "bank"}, "/skip": {"target": "bank"}, "/tokens": {"name": "t"}}
-
-    for path, calls in routes.items():
-        for method, _, action in (call.partition(" ") for call in calls):
-            outsider.call(method, path + action, 404, json=bodies.get(action, {}))
-    for things in ("jobs", "imports", "connections", "runs", "files"):
-        assert outsider.get(f"/{things}")["items"] == []
-        assert api.get(f"/{things}")["items"] != []
-    assert outsider.get("/users")["items"] == [outsider.user]
-
-
 def test_member_cannot_refer_to_anothers_things(api, outsider, folder, warehouse, orders_import):
     theirs = api.job()
     references = {
@@ -67,15 +32,6 @@ def test_only_an_admin_writes_users_and_connections_or_sets_another_owner(admin,
 
 def test_admin_cannot_give_a_member_a_job_on_a_connection_that_is_not_lent(admin, outsider, folder):
     assert "source.connection" in admin.job(folder.source(), 422, owner=outsider.user["name"])["errors"]
-
-
-@pytest.mark.parametrize("kind", [{"role": "monitor"}, {"role": "admin", "scope": "agent"}], ids=str)
-def test_monitor_and_agent_tokens_reach_no_definitions(stack, kind):
-    api = stack.user(**kind)
-
-    for things in ("jobs", "imports", "connections", "runs", "files"):
-        api.get(f"/{things}", 403)
-    api.job(status=403)
 
 
 def test_token_is_shown_once_stored_hashed_and_can_be_revoked(stack, api):

@@ -5,6 +5,7 @@ from uuid import UUID
 from packhorse.gateway.api.access import caller
 from packhorse.gateway.api.paging import find
 from packhorse.gateway.api.problems import not_found
+from packhorse.gateway.audit import trail
 from packhorse.gateway.jobs.queries import Jobs
 from packhorse.shared.db import claims
 from packhorse.shared.db.claims import Claim
@@ -33,7 +34,7 @@ _DUE_RUNS = f"""
       AND j.id <> ALL(%(but_jobs)s::bigint[]) ORDER BY r.next_attempt_at"""
 _FILL_OS_USER = """
     UPDATE jobs SET spec = jsonb_set(spec, '{os_user}', to_jsonb(%s::text)), version = version + 1
-    WHERE id = %s AND spec->>'os_user' IS NULL"""
+    WHERE id = %s AND spec->>'os_user' IS NULL RETURNING id, name"""
 
 
 def check_in(tx: Tx, agent: Json) -> list[Row]:
@@ -41,8 +42,14 @@ def check_in(tx: Tx, agent: Json) -> list[Row]:
     tx.execute(_NOTE_CHECK_IN, values)
     ids = [job["id"] for job in tx.execute(_CURRENT_JOBS, values)]
     for id in ids:
-        tx.execute(_FILL_OS_USER, [agent["os_user"], id])
+        _fill_os_user(tx, id, agent)
     return [job for id in ids for job in find(tx, Jobs.visible, {"id": id})]
+
+
+def _fill_os_user(tx: Tx, job_id: int, agent: Json) -> None:
+    if job := tx.execute(_FILL_OS_USER, [agent["os_user"], job_id]).fetchone():
+        changes = trail.changes_between({}, {"os_user": agent["os_user"]})
+        trail.record(tx, "edit", "job", job, changes, agent=agent["host"])
 
 
 def due_runs(tx: Tx, agent: Json) -> list[Row]:
@@ -50,7 +57,7 @@ def due_runs(tx: Tx, agent: Json) -> list[Row]:
 
 
 def claim(tx: Tx, run: Row, agent: Json, lease: timedelta) -> Claim | None:
-    tx.execute(_FILL_OS_USER, [agent["os_user"], run["job_id"]])
+    _fill_os_user(tx, run["job_id"], agent)
     job = claims.lock_job_of(tx, run["id"])
     is_welcome = same_user(job["spec"]["os_user"] or agent["os_user"], agent["os_user"], agent["windows"])
     if job["owner_id"] != caller().id or (job["spec"]["exit_on_os_user_mismatch"] and not is_welcome):

@@ -1,7 +1,7 @@
 """Create, list, read, edit and delete, written once for every kind of definition."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
@@ -15,6 +15,7 @@ from packhorse.gateway.api.fields import Name
 from packhorse.gateway.api.paging import PageQuery, find, find_page, page_of
 from packhorse.gateway.api.parsing import Blueprint, json_body
 from packhorse.gateway.api.problems import Problem, not_found
+from packhorse.gateway.audit import trail
 from packhorse.shared.db.pool import Row, Tx
 from packhorse.shared.model import Json
 
@@ -57,6 +58,10 @@ class Definitions(ABC):
     def reply(self, row: Row) -> Json:
         return self.document(row) | {"id": row["id"]}
 
+    def secrets(self, row: Row) -> Collection[str]:
+        """The fields of its document whose values the audit trail must not hold."""
+        return ()
+
     @abstractmethod
     def store(self, tx: Tx, document: Json, current: Row | None, force: bool) -> int:
         """Insert a valid document, or update `current` with it, and return the id."""
@@ -81,13 +86,23 @@ class Definitions(ABC):
             raise Problem(409, message, {"name": [message]}) from None
         if current:
             tx.execute(f"UPDATE {self.noun}s SET version = version + 1 WHERE id = %s", [id])
-        return self.get(tx, id)
+        saved = self.get(tx, id)
+        self._audit(tx, "edit" if current else "create", current, saved, force)
+        return saved
 
     def delete(self, tx: Tx, current: Row, force: bool) -> None:
         try:
             self.remove(tx, current, force)
         except (errors.ForeignKeyViolation, errors.CheckViolation):
             raise Problem(409, f"A job, an import or a counter still needs this {self.noun}.") from None
+        self._audit(tx, "delete", current, None, force)
+
+    def _audit(self, tx: Tx, action: str, before: Row | None, after: Row | None, force: bool) -> None:
+        rows = [row for row in (before, after) if row]
+        old, new = (self.document(row) if row else {} for row in (before, after))
+        changes = trail.changes_between(old, new, {field for row in rows for field in self.secrets(row)})
+        if changes:
+            trail.record(tx, action, self.noun, rows[-1], changes, **({"force": True} if force else {}))
 
 
 def write_row(tx: Tx, table: str, values: Json, current: Row | None) -> int:

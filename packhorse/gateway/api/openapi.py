@@ -12,6 +12,7 @@ from werkzeug.routing import BaseConverter, IntegerConverter, Map
 from packhorse.gateway.api import problems
 from packhorse.gateway.api.access import public
 from packhorse.gateway.api.schemas import LARGEST_ID, Tagged
+from packhorse.shared.bus import QUEUES
 from packhorse.shared.model import Json
 
 PREFIX = "/api/v1"
@@ -26,6 +27,10 @@ class _IdConverter(IntegerConverter):
 
 class _KeyConverter(BaseConverter):
     regex = "[0-9a-f]{32}"
+
+
+class _QueueConverter(BaseConverter):
+    regex = f"(?:{'|'.join(QUEUES)})"
 
 
 class _Converter(OpenAPIConverter):
@@ -44,11 +49,12 @@ class _Api(Api):  # type: ignore[misc]
 
 
 def create_api(app: Flask) -> Api:
-    app.url_map.converters.update(id=_IdConverter, key=_KeyConverter)
+    app.url_map.converters.update(id=_IdConverter, key=_KeyConverter, queue=_QueueConverter)
     about = {"title": "Packhorse", "version": version("packhorse"), "openapi_version": "3.1.0"}
     api = _Api(app, spec_kwargs=about | {"marshmallow_plugin": _Plugin(), "security": [{"token": []}]})
     api.register_converter(_IdConverter, lambda _: {"type": "integer", "minimum": 1, "maximum": LARGEST_ID})
     api.register_converter(_KeyConverter, lambda _: {"type": "string", "pattern": f"^{_KeyConverter.regex}$"})
+    api.register_converter(_QueueConverter, lambda _: {"type": "string", "enum": list(QUEUES)})
     api.spec.components.security_scheme("token", {"type": "http", "scheme": "bearer"})
 
     @app.get(f"{PREFIX}/openapi.json")

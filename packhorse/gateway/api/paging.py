@@ -1,11 +1,13 @@
 """Lists: newest first, by cursor."""
 
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from marshmallow import Schema, fields
 
 from packhorse.gateway.api.access import caller
 from packhorse.gateway.api.fields import Id, Whole
+from packhorse.gateway.api.schemas import LARGEST_ID
 from packhorse.shared.db.pool import Row, Tx
 from packhorse.shared.model import Json
 
@@ -21,19 +23,33 @@ def page_of(item: type[Schema]) -> type[Schema]:
     return Schema.from_dict(members, name=item.__name__.removesuffix("Schema") + "Page")  # type: ignore[arg-type]
 
 
-def find(tx: Tx, visible: str, filters: Json, limit: int = 1, cursor: int | None = None) -> list[Row]:
-    """The rows of the query `visible` that have the filters' values. Only schemas may name the filters."""
-    conditions = [f'"{column}" = %({column})s' for column in filters] + (
-        ["id < %(cursor)s"] if cursor else []
-    )
+def find(
+    tx: Tx, visible: str, filters: Json, limit: int = 1, cursor: int | None = None, among: Sequence[str] = ()
+) -> list[Row]:
+    """The rows of the query `visible` that have the filters' values. Only schemas may name the filters.
+
+    `among` are queries for ids, which between them must give every row of the answer.
+    """
+    conditions = [*matching(filters), *(["id <= %(ceiling)s"] if cursor else [])]
+    if among:
+        conditions.append(f"id = ANY({' || '.join(f'ARRAY({ids})' for ids in among)})")
+        tx.execute("SET LOCAL jit = off")  # Compiling would take a hundred times as long as the query.
     where = " AND ".join(conditions) or "true"
     select = f"SELECT * FROM ({visible}) visible WHERE {where} ORDER BY id DESC LIMIT {limit}"
+    values = filters | caller().sees | {"ceiling": cursor - 1 if cursor else LARGEST_ID, "rows": limit}
     # Not prepared: a plan for any caller can't use the indexes that an admin's or a member's can.
-    return tx.execute(select, filters | caller().sees | {"cursor": cursor}, prepare=False).fetchall()
+    return tx.execute(select, values, prepare=False).fetchall()
 
 
-def find_page(tx: Tx, visible: str, query: Json) -> Json:
-    filters = {name: value for name, value in query.items() if name not in ("limit", "cursor")}
-    rows = find(tx, visible, filters, query["limit"] + 1, query.get("cursor"))
+def matching(columns: Iterable[str]) -> list[str]:
+    return [f'"{column}" = %({column})s' for column in columns]
+
+
+def filters_of(query: Json) -> Json:
+    return {name: value for name, value in query.items() if name not in ("limit", "cursor")}
+
+
+def find_page(tx: Tx, visible: str, query: Json, among: Sequence[str] = ()) -> Json:
+    rows = find(tx, visible, filters_of(query), query["limit"] + 1, query.get("cursor"), among)
     items = rows[: query["limit"]]
     return {"items": items, "next": str(items[-1]["id"]) if len(rows) > len(items) else None}

@@ -9,6 +9,7 @@ from flask import Flask, Response, jsonify
 from marshmallow import Schema, ValidationError, fields
 from werkzeug.exceptions import HTTPException
 
+from packhorse.shared.bus import BusDown
 from packhorse.shared.db.claims import LeaseLost
 from packhorse.shared.db.pool import DatabaseDown
 from packhorse.shared.errors import Failure
@@ -48,7 +49,7 @@ def invalid(field: str, message: str) -> ValidationError:
 
 
 def register(app: Flask) -> None:
-    for kind in (Problem, ValidationError, HTTPException, DatabaseDown, Failure, LeaseLost):
+    for kind in (Problem, ValidationError, HTTPException, DatabaseDown, BusDown, Failure, LeaseLost):
         app.register_error_handler(kind, _respond)
 
 
@@ -77,6 +78,8 @@ def _as_problem(error: Exception) -> Problem:
             return Problem(error.code or 500, error.description or "")
         case LeaseLost():
             return Problem(412, "The run is no longer held under this lease.")
+        case BusDown():
+            return Problem(503, "RabbitMQ does not answer.")
         case Failure():
             return Problem(503, error.message)
     log.warning("Postgres does not answer: %s", error)

@@ -40,6 +40,9 @@ class Connections(Definitions):
         users = row["users"] if caller().is_admin else [caller().name]
         return {**row, **row["spec"], "users": users, "secrets": sorted(_secrets(row))}
 
+    def secrets(self, row: Row) -> Collection[str]:
+        return _secrets(row).keys()
+
     def store(self, tx: Tx, document: Json, current: Row | None, force: bool) -> int:
         spec = dict(document)
         name, kind, users = spec.pop("name"), spec.pop("type"), spec.pop("users")

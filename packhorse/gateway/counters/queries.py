@@ -1,5 +1,6 @@
 from packhorse.gateway.api.access import resolve_owner
 from packhorse.gateway.api.definitions import Definitions, OwnedQuery, write_row
+from packhorse.gateway.api.history import newest
 from packhorse.gateway.api.paging import find_page
 from packhorse.gateway.api.problems import invalid
 from packhorse.gateway.counters.schemas import CounterSchema
@@ -28,4 +29,5 @@ class Counters(Definitions):
 
     def history(self, tx: Tx, id: int, query: Json) -> Json:
         self.get(tx, id)
-        return find_page(tx, "SELECT * FROM counter_history", query | {"counter_id": id})
+        entries = newest("counter_history", "SELECT", "t.counter_id = %(counter_id)s")
+        return find_page(tx, "SELECT * FROM counter_history", query | {"counter_id": id}, [entries])

@@ -1,3 +1,5 @@
+from packhorse.gateway.api.access import caller
+from packhorse.gateway.api.history import newest
 from packhorse.gateway.api.paging import find, find_page
 from packhorse.gateway.api.problems import Problem, not_found
 from packhorse.shared.db.pool import Row, Tx
@@ -24,9 +26,24 @@ def get_file(tx: Tx, id: int) -> Row:
 
 
 def list_files(tx: Tx, query: Json) -> Json:
-    page = find_page(tx, _VISIBLE, query)
+    page = find_page(tx, _VISIBLE, query, _candidates(query))
     _add_trails(tx, page["items"])
     return page
+
+
+def _candidates(query: Json) -> list[str]:
+    jobs, belongs = "SELECT id FROM jobs WHERE (%(admin)s OR owner_id = %(caller)s)", "t.job_id = s.id"
+    if "run_id" in query and "name" not in query:
+        return [newest("files", "SELECT", "t.run_id = %(run_id)s")]
+    if "run_id" in query:
+        return ["SELECT id FROM files WHERE run_id = %(run_id)s AND name = %(name)s"]
+    if "job_id" in query:
+        jobs += " AND id = %(job_id)s"
+    if "name" in query:
+        belongs += " AND hashtextextended(t.name, 0) = hashtextextended(%(name)s, 0)"
+    elif caller().is_admin and "job_id" not in query:
+        return []
+    return [newest("files", jobs, belongs)]
 
 
 def uploaded_before(tx: Tx, job_id: int, key: str | None) -> Row | None:

@@ -5,6 +5,7 @@ from packhorse.gateway.api.context import services, transaction
 from packhorse.gateway.api.paging import page_of
 from packhorse.gateway.api.parsing import IDEMPOTENCY_KEY, Blueprint, idempotency_key
 from packhorse.gateway.api.problems import Problem
+from packhorse.gateway.audit import trail
 from packhorse.gateway.files import queries, uploads
 from packhorse.gateway.files.schemas import FileQuery, FileSchema, TargetChoiceSchema
 from packhorse.gateway.jobs.queries import Jobs, target_named
@@ -64,7 +65,7 @@ def resend(choice: Json, id: int) -> Json:
     """Have a file wait for a target again. It goes at once, or at the target's next scheduled run."""
     with transaction() as tx:
         job = _lock_job_of(tx, id)
-        return _send_again(tx, job, id, target_named(job, choice["target"]))
+        return _send_again(tx, "resend", job, id, target_named(job, choice["target"]))
 
 
 @blueprint.route("/files/<id:id>/reimport", methods=["POST"])
@@ -77,7 +78,7 @@ def reimport(id: int) -> Json:
             raise Problem(409, "The job has no import.")
         for file_id in queries.rest_of_snapshot(tx, id):
             queries.wait_again(tx, file_id, job["steps"][-1])
-        return _send_again(tx, job, id, job["steps"][-1])
+        return _send_again(tx, "reimport", job, id, job["steps"][-1])
 
 
 @blueprint.route("/files/<id:id>/skip", methods=["POST"])
@@ -92,18 +93,24 @@ def skip(choice: Json, id: int) -> Json:
         step = target_named(_lock_job_of(tx, id), choice["target"])
         if not queries.skip(tx, id, step["id"]):
             _run_if_on_arrival(tx, step)
-        return queries.get_file(tx, id)
+        return _audited(tx, "skip", id, step)
 
 
 def _lock_job_of(tx: Tx, file_id: int) -> Row:
     return Jobs().get(tx, queries.get_file(tx, file_id)["job_id"], lock=True)
 
 
-def _send_again(tx: Tx, job: Row, file_id: int, step: Row) -> Json:
+def _send_again(tx: Tx, action: str, job: Row, file_id: int, step: Row) -> Json:
     require_active(job)
     queries.wait_again(tx, file_id, step)
     _run_if_on_arrival(tx, step)
-    return queries.get_file(tx, file_id)
+    return _audited(tx, action, file_id, step)
+
+
+def _audited(tx: Tx, action: str, file_id: int, step: Row) -> Json:
+    file = queries.get_file(tx, file_id)
+    trail.record(tx, action, "file", file, job_id=file["job_id"], target=step["name"])
+    return file
 
 
 def _run_if_on_arrival(tx: Tx, step: Row) -> None:

@@ -1,6 +1,8 @@
 from packhorse.gateway.api.access import caller
-from packhorse.gateway.api.paging import find, find_page
+from packhorse.gateway.api.history import newest
+from packhorse.gateway.api.paging import filters_of, find, find_page, matching
 from packhorse.gateway.api.problems import Problem, not_found
+from packhorse.gateway.audit import trail
 from packhorse.shared.db import runs
 from packhorse.shared.db.pool import Row, Tx
 from packhorse.shared.model import Json
@@ -11,6 +13,11 @@ _VISIBLE = """
            r.bytes + r.bytes_in_flight AS bytes_so_far, j.name AS job, s.name AS target
     FROM runs r LEFT JOIN jobs j ON j.id = r.job_id LEFT JOIN steps s ON s.id = r.step_id
     WHERE r.kind <> 'notice' AND (%(admin)s OR coalesce(j.owner_id, r.user_id) = %(caller)s)"""
+_STRANDS = """
+    SELECT r.id, r.job_id, replace(r.kind, 'trial', 'check') AS kind, r.status, s.name AS target
+    FROM run_totals r LEFT JOIN jobs j ON j.id = r.job_id LEFT JOIN steps s ON s.id = r.step_id
+    WHERE r.kind <> 'notice' AND (%(admin)s OR coalesce(j.owner_id, r.user_id) = %(caller)s)"""
+_OPEN = "SELECT id FROM runs WHERE wakeup IS NOT NULL OR status = 'running'"
 _ATTEMPTS = """
     SELECT a.* FROM unnest(%s::bigint[]) run (id),
         LATERAL (SELECT * FROM attempts WHERE run_id = run.id ORDER BY started_at DESC LIMIT 100) a
@@ -26,9 +33,18 @@ def get_run(tx: Tx, id: int) -> Row:
 
 
 def list_runs(tx: Tx, query: Json) -> Json:
-    page = find_page(tx, _VISIBLE, query)
+    page = find_page(tx, _VISIBLE, query, _candidates(filters_of(query)))
     _add_attempts(tx, page["items"])
     return page
+
+
+def _candidates(filters: Json) -> list[str]:
+    if "parent_id" in filters:
+        return ["SELECT id FROM runs WHERE parent_id = %(parent_id)s"]
+    if caller().is_admin and not filters:
+        return []
+    strands = f"SELECT id FROM ({_STRANDS}) strands WHERE {' AND '.join(matching(filters)) or 'true'}"
+    return [_OPEN, newest("runs", strands, "t.total_id = s.id")]
 
 
 def has_ended(tx: Tx, id: int) -> bool:
@@ -54,6 +70,7 @@ def trigger(tx: Tx, job: Row, step: Row, force: bool, key: str | None) -> Row:
         return get_run(tx, earlier["run_id"])
     require_active(job)
     run_id = runs.trigger(tx, step, "manual", forced=force)
+    trail.record(tx, "trigger", "job", job, run_id=run_id, target=step["name"], force=force)
     if key:
         tx.execute("INSERT INTO trigger_keys VALUES (%s, %s, %s)", [step["id"], key, run_id])
     return get_run(tx, run_id)

@@ -7,6 +7,7 @@ from packhorse.gateway.api.context import services, transaction
 from packhorse.gateway.api.paging import page_of
 from packhorse.gateway.api.parsing import IDEMPOTENCY_KEY, Blueprint, idempotency_key
 from packhorse.gateway.api.problems import Problem, invalid
+from packhorse.gateway.audit import trail
 from packhorse.gateway.jobs.queries import Jobs, target_named
 from packhorse.gateway.runs import queries, rejects
 from packhorse.gateway.runs.schemas import (
@@ -105,8 +106,10 @@ def list_rejects(query: Json, id: int) -> Json | Response:
 def cancel(id: int) -> Json:
     """Cancel a run. One that is running stops within seconds. Files that wait go on waiting."""
     with transaction() as tx:
-        queries.get_run(tx, id)
+        job_id = queries.get_run(tx, id)["job_id"]
         claims.lock_job_of(tx, id)
+        if not queries.has_ended(tx, id):
+            trail.record(tx, "cancel", "run", {"id": id}, job_id=job_id)
         runs.cancel(tx, [id])
         run = queries.get_run(tx, id)
     if run["status"] in ("succeeded", "failed"):

@@ -5,7 +5,8 @@ from packhorse.gateway.api.paging import PageQuery
 
 KINDS = ("pickup", "delivery", "import", "query", "check")
 OPEN = ("queued", "running", "retrying")
-STATUSES = (*OPEN, "succeeded", "failed", "cancelled")
+ENDED = ("succeeded", "failed", "cancelled")
+STATUSES = (*OPEN, *ENDED)
 
 
 class RunErrorSchema(Schema):

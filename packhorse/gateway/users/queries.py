@@ -26,8 +26,9 @@ class Users(Definitions):
         super().remove(tx, current, force)
 
 
-def revoke_token(tx: Tx, user_id: int, token_id: int) -> bool:
-    return bool(tx.execute("DELETE FROM tokens WHERE id = %s AND user_id = %s", [token_id, user_id]).rowcount)
+def revoke_token(tx: Tx, user_id: int, token_id: int) -> Row | None:
+    delete = "DELETE FROM tokens WHERE id = %s AND user_id = %s RETURNING id, name, scope"
+    return tx.execute(delete, [token_id, user_id]).fetchone()
 
 
 def _require_another_admin(tx: Tx, user: Row) -> None:

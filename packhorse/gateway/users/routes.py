@@ -4,6 +4,7 @@ from packhorse.gateway.api.definitions import add_routes
 from packhorse.gateway.api.paging import PageQuery, find_page, page_of
 from packhorse.gateway.api.parsing import Blueprint
 from packhorse.gateway.api.problems import not_found
+from packhorse.gateway.audit import trail
 from packhorse.gateway.users import queries
 from packhorse.gateway.users.schemas import TokenSchema, UserSchema
 from packhorse.shared.db import accounts
@@ -30,7 +31,10 @@ def me() -> Json:
 def create_token(token: Json, id: int) -> Json:
     """Make a token."""
     with transaction() as tx:
-        return accounts.issue_token(tx, users.get(tx, id, lock=True)["id"], token["name"], token["scope"])
+        user = users.get(tx, id, lock=True)
+        token = accounts.issue_token(tx, id, token["name"], token["scope"])
+        trail.record(tx, "create", "token", token, user=user["name"], scope=token["scope"])
+    return token
 
 
 @blueprint.route("/users/<id:id>/tokens")
@@ -49,5 +53,8 @@ def list_tokens(query: Json, id: int) -> Json:
 def revoke_token(id: int, token_id: int) -> None:
     """Revoke a token."""
     with transaction() as tx:
-        if not queries.revoke_token(tx, users.get(tx, id)["id"], token_id):
+        user = users.get(tx, id)
+        token = queries.revoke_token(tx, id, token_id)
+        if token is None:
             raise not_found("token")
+        trail.record(tx, "delete", "token", token, user=user["name"], scope=token["scope"])

@@ -4,7 +4,7 @@ import json
 import queue
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from pika.adapters.thread_safe_connection import Channel
 from pika.adapters.utils.connection_workflow import AMQPConnectorException
 from pika.exceptions import AMQPError
 
-from packhorse.shared.bus.topology import Topology, WakeUp
+from packhorse.shared.bus.topology import Depth, Topology, WakeUp
 
 _PATIENCE = 15
 _PERSISTENT_JSON = pika.BasicProperties(content_type="application/json", delivery_mode=2)
@@ -44,9 +44,7 @@ class Bus:
 
     def publish(self, wake_ups: Sequence[WakeUp]) -> None:
         """Return once the broker has confirmed that each is in a queue."""
-        with _translated():
-            self._publisher = self._publisher or _Publisher(self._connection.channel(), self._topology)
-            self._publisher.publish(wake_ups)
+        self._send([(*self._topology.route(w), json.dumps({"run_id": w.run_id}).encode()) for w in wake_ups])
 
     def ready(self, name: str) -> int:
         """How many messages in a work queue wait for a consumer."""
@@ -56,6 +54,27 @@ class Bus:
                 or 0
             )
 
+    def depth(self, name: str) -> Depth:
+        with _translated():
+            return self._topology.declare_queue(self._channel, name)
+
+    def peek_dead(self, name: str, limit: int) -> list["DeadMessage"]:
+        with self._holding_dead(name, limit, remove=False) as bodies:
+            return [
+                DeadMessage(_run_id(body), body[:1024].decode(errors="backslashreplace"), len(body))
+                for body in bodies
+            ]
+
+    def replay_dead(self, name: str, limit: int) -> int:
+        with self._holding_dead(name, limit, remove=True) as bodies:
+            self._send([("", self._topology.queue(name), body) for body in bodies])
+        return len(bodies)
+
+    def purge_dead(self, name: str) -> int:
+        self.depth(name)
+        with _translated():
+            return self._channel.queue_purge(self._topology.dead_queue(name)).method.message_count or 0
+
     def inbox(self, name: str) -> "Inbox":
         with _translated():
             return Inbox(self._connection.channel(), self._topology.queue(name))
@@ -63,6 +82,23 @@ class Bus:
     def close(self) -> None:
         with suppress(BusDown), _translated():
             self._connection.close(timeout=2)
+
+    def _send(self, messages: Sequence[tuple[str, str, bytes]]) -> None:
+        with _translated():
+            self._publisher = self._publisher or _Publisher(self._connection.channel())
+            self._publisher.publish(messages)
+
+    @contextmanager
+    def _holding_dead(self, name: str, limit: int, remove: bool) -> Iterator[list[bytes]]:
+        """The first dead messages. Those that aren't acknowledged go back as the channel closes."""
+        self.depth(name)
+        with _translated(), closing(self._connection.channel()) as channel:
+            held: list[Any] = []
+            while len(held) < limit and (got := channel.basic_get(self._topology.dead_queue(name)))[0]:
+                held.append(got)
+            yield [body for _, _, body in held]
+            if remove and held:
+                channel.basic_ack(held[-1][0].delivery_tag, multiple=True)
 
     def __enter__(self) -> Self:
         return self
@@ -75,6 +111,13 @@ class Bus:
 class Message:
     run_id: int
     tag: int
+
+
+@dataclass(frozen=True)
+class DeadMessage:
+    run_id: int | None
+    body: str
+    size: int
 
 
 class Inbox:
@@ -125,8 +168,8 @@ def _run_id(body: bytes) -> int | None:
 
 
 class _Publisher:
-    def __init__(self, channel: Channel, topology: Topology) -> None:
-        self._channel, self._topology = channel, topology
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
         self._changed = threading.Condition()
         self._published = 0
         self._unconfirmed: set[int] = set()
@@ -134,15 +177,13 @@ class _Publisher:
         channel.confirm_delivery(self._on_confirm)
         channel.add_on_return_callback(self._on_return)
 
-    def publish(self, wake_ups: Sequence[WakeUp]) -> None:
+    def publish(self, messages: Sequence[tuple[str, str, bytes]]) -> None:
+        """Each is an exchange, a routing key and a body."""
         with self._changed:
-            self._unconfirmed.update(range(self._published + 1, self._published + 1 + len(wake_ups)))
-        self._published += len(wake_ups)
-        for wake_up in wake_ups:
-            body = json.dumps({"run_id": wake_up.run_id})
-            self._channel.basic_publish(
-                *self._topology.route(wake_up), body, _PERSISTENT_JSON, mandatory=True
-            )
+            self._unconfirmed.update(range(self._published + 1, self._published + 1 + len(messages)))
+        self._published += len(messages)
+        for message in messages:
+            self._channel.basic_publish(*message, _PERSISTENT_JSON, mandatory=True)
         with self._changed:
             for _ in range(_PATIENCE):
                 if self._changed.wait_for(lambda: not self._unconfirmed or not self._channel.is_open, 1):

@@ -30,6 +30,15 @@ LONGEST_DELAY = _UNIT * (2**_RUNGS - 1)
 
 _QUORUM = {"x-queue-type": "quorum"}
 _DEAD_LETTERS_KEPT = {"x-dead-letter-strategy": "at-least-once", "x-overflow": "reject-publish"}
+# Each look at a dead message counts as a delivery, and RabbitMQ 4 would drop it after 20.
+_NEVER_DROPPED = {"x-delivery-limit": 2**31 - 1}
+
+
+@dataclass(frozen=True)
+class Depth:
+    ready: int
+    dead: int
+    consumers: int
 
 
 @dataclass(frozen=True)
@@ -59,10 +68,7 @@ class Topology:
     def declare(self, channel: Channel) -> None:
         channel.exchange_declare(self._rung(-1), "topic", durable=True)
         for name in QUEUES:
-            dead = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": self.dead_queue(name)}
-            channel.queue_declare(self.dead_queue(name), durable=True, arguments=_QUORUM)
-            arguments = _QUORUM | _DEAD_LETTERS_KEPT | dead | {"x-delivery-limit": 20}
-            channel.queue_declare(self.queue(name), durable=True, arguments=arguments)
+            self.declare_queue(channel, name)
             channel.queue_bind(self.queue(name), self._rung(-1), f"#.{name}")
         for bit in range(_RUNGS):
             rung, below, higher_bits = self._rung(bit), self._rung(bit - 1), "*." * (_RUNGS - 1 - bit)
@@ -71,6 +77,14 @@ class Topology:
             channel.queue_declare(rung, durable=True, arguments=_QUORUM | _DEAD_LETTERS_KEPT | waiting)
             channel.queue_bind(rung, rung, f"{higher_bits}1.#")
             channel.exchange_bind(below, rung, f"{higher_bits}0.#")
+
+    def declare_queue(self, channel: Channel, name: str) -> Depth:
+        """A work queue and its dead queue."""
+        dead = channel.queue_declare(self.dead_queue(name), durable=True, arguments=_QUORUM | _NEVER_DROPPED)
+        to_dead = {"x-dead-letter-exchange": "", "x-dead-letter-routing-key": self.dead_queue(name)}
+        arguments = _QUORUM | _DEAD_LETTERS_KEPT | to_dead | {"x-delivery-limit": 20}
+        work = channel.queue_declare(self.queue(name), durable=True, arguments=arguments).method
+        return Depth(work.message_count or 0, dead.method.message_count or 0, work.consumer_count or 0)
 
     def _rung(self, bit: int) -> str:
         """Below the lowest rung lies the exchange that feeds the work queues."""

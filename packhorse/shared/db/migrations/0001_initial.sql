@@ -157,6 +157,7 @@ CREATE TABLE runs (
     bytes_in_flight bigint NOT NULL DEFAULT 0,
     result jsonb NOT NULL DEFAULT '{}',
     error jsonb,
+    total_id bigint,  -- the row of run_totals that counts it, once it has ended
 
     CONSTRAINT only_running_runs_hold_a_lease CHECK ((status = 'running') = (lease_token IS NOT NULL)),
     CONSTRAINT no_waiting_run_is_forgotten CHECK ((status IN ('queued', 'retrying')) = (wakeup IS NOT NULL))
@@ -173,6 +174,37 @@ CREATE INDEX ON runs (connection_id, not_before) WHERE awaits_connection;
 CREATE INDEX ON runs (job_id, id);
 CREATE INDEX ON runs (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX ON runs (finished_at) WHERE finished_at IS NOT NULL;
+
+-- What the ended runs of one step add up to, by outcome. Retention leaves it alone, so no metric falls.
+-- A job's rows change under that job's lock, so no two workers wait for each other here.
+CREATE TABLE run_totals (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    job_id bigint NOT NULL,  -- these three are 0 for none
+    step_id bigint NOT NULL,
+    user_id bigint NOT NULL,
+    kind text NOT NULL,
+    status text NOT NULL,
+    runs bigint NOT NULL,
+    files numeric NOT NULL,
+    bytes numeric NOT NULL,
+    last_at timestamptz NOT NULL,
+    UNIQUE (job_id, step_id, user_id, kind, status)
+) WITH (fillfactor = 50);
+
+CREATE FUNCTION count_run() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO run_totals AS t (job_id, step_id, user_id, kind, status, runs, files, bytes, last_at)
+    VALUES (coalesce(NEW.job_id, 0), coalesce(NEW.step_id, 0), coalesce(NEW.user_id, 0), NEW.kind, NEW.status,
+            1, NEW.files, NEW.bytes, NEW.finished_at)
+    ON CONFLICT (job_id, step_id, user_id, kind, status) DO UPDATE
+    SET runs = t.runs + 1, files = t.files + NEW.files, bytes = t.bytes + NEW.bytes, last_at = NEW.finished_at
+    RETURNING id INTO NEW.total_id;
+    RETURN NEW;
+END $$;
+CREATE TRIGGER count_run BEFORE INSERT OR UPDATE OF finished_at ON runs
+    FOR EACH ROW WHEN (NEW.finished_at IS NOT NULL AND NEW.total_id IS NULL) EXECUTE FUNCTION count_run();
+-- This, and each other index on -id, serves the lists. See gateway/api/history.py.
+CREATE INDEX ON runs (total_id, (-id)) WHERE total_id IS NOT NULL;
 
 CREATE TABLE attempts (
     lease_token uuid PRIMARY KEY,
@@ -223,9 +255,9 @@ CREATE TABLE files (
     expired_at timestamptz
 );
 CREATE UNIQUE INDEX ON files (job_id, idempotency_key) WHERE idempotency_key IS NOT NULL;
-CREATE INDEX ON files (job_id, id);
-CREATE INDEX ON files USING hash (name);
-CREATE INDEX ON files (run_id);
+CREATE INDEX ON files (job_id, (-id));
+CREATE INDEX ON files (hashtextextended(name, 0), job_id, (-id));
+CREATE INDEX ON files (run_id, (-id));
 CREATE INDEX ON files (arrived_at) WHERE expired_at IS NULL;
 
 -- What a source held at each path when it was last taken. See shared/files/sink.py.
@@ -311,8 +343,26 @@ CREATE TABLE counter_history (
     job_id bigint NOT NULL REFERENCES jobs,
     run_id bigint NOT NULL UNIQUE  -- one entry a run, however many attempts it took
 );
-CREATE INDEX ON counter_history (counter_id, id);
+CREATE INDEX ON counter_history (counter_id, (-id));
 CREATE INDEX ON counter_history (at);
+
+-- It refers to nothing, because an entry outlives its user and its subject.
+CREATE TABLE audit (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    at timestamptz NOT NULL DEFAULT now(),
+    user_id bigint NOT NULL,
+    user_name text NOT NULL,
+    action text NOT NULL,
+    resource text NOT NULL,
+    resource_id bigint,
+    name text,
+    changes jsonb NOT NULL,
+    details jsonb NOT NULL
+);
+CREATE INDEX ON audit (user_name, action, id);
+CREATE INDEX ON audit (action, resource, id);
+CREATE INDEX ON audit (resource, id);
+CREATE INDEX ON audit (resource_id, action, (-id));
 
 -- The scheduler polls; these only spare it the wait.
 CREATE FUNCTION wake_scheduler() RETURNS trigger LANGUAGE plpgsql AS $$

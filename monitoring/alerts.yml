@@ -1,0 +1,61 @@
+# Prometheus alert rules. Every gateway gives the same series, so each rule takes the max over them.
+groups:
+  - name: packhorse
+    rules:
+      - alert: PackhorseUnreachable
+        expr: absent(packhorse_broker_up)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No gateway answers /metrics. Check the gateways, Postgres and the scrape's token.
+
+      - alert: PackhorseBrokerDown
+        expr: max(packhorse_broker_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: RabbitMQ does not answer, so no run starts.
+
+      - alert: PackhorseServiceMissing
+        expr: max by (service) (packhorse_workers) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No {{ $labels.service }} is running.
+
+      - alert: PackhorseQueueBehind
+        expr: max by (queue) (packhorse_queue_oldest_seconds) > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Runs wait over 5 minutes in the {{ $labels.queue }} queue. Add workers.
+
+      - alert: PackhorseDeadMessages
+        expr: max by (queue) (packhorse_queue_dead) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.queue }} queue has dead messages.
+
+      - alert: PackhorseScheduleLate
+        expr: max(packhorse_schedule_lateness_seconds) > 120
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Scheduled runs start over 2 minutes late.
+
+      - alert: PackhorseJobFailing
+        expr: >-
+          max by (job_id, job_name, owner, kind, target)
+          (packhorse_job_last_failure_timestamp_seconds - packhorse_job_last_success_timestamp_seconds) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The last {{ $labels.kind }} of {{ $labels.job_name }} failed.
+
+      # Over a day, so that a target with a daily schedule stays quiet.
+      - alert: PackhorseBacklogOld
+        expr: max by (job_id, job_name, owner, kind, target) (packhorse_backlog_oldest_seconds) > 26 * 3600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A file of {{ $labels.job_name }} has waited over 26 hours for its {{ $labels.kind }}.

@@ -1,0 +1,49 @@
+"""One of everything that a route can name, on a stack in which no worker runs."""
+
+from tests.support.api import unique
+
+AGENT = {"os_user": "dana", "host": "till"}
+
+
+def operations(document):
+    methods = ("get", "put", "post", "patch", "delete")
+    return [(m.upper(), path) for path, item in document["paths"].items() for m in methods if m in item]
+
+
+class Belongings:
+    def __init__(self, stack, owner):
+        root = stack.folder / unique("partner")
+        root.mkdir()
+        folder = stack.lend({"name": "folder", "type": "local", "root": str(root)}, owner)
+        nowhere = f"postgresql:///none?host={root}"
+        database = stack.lend({"name": "database", "type": "postgres", "url": nowhere}, owner)
+        loading = {"name": unique("i"), "connection": database["name"], "table": "t", "mode": "append"}
+        loading = owner.post("/imports", loading)
+        target = {"name": "bank", "connection": folder["name"], "path": "in/"}
+        self.job = owner.job(targets=[target], **{"import": loading["name"]})
+        self.file = owner.upload(self.job, "a.csv")
+        owner.trigger(owner.job({"type": "agent", "path": "/srv/out/*"}))
+        claim = owner.post("/agent/claims", AGENT, 200)
+        copies = f"/agent/runs/{claim['run_id']}/{claim['token']}/copies"
+        found = {"location": "/srv/out/a", "path": "a", "size": 2, "mtime": 1}
+        self.ids = {
+            "users": owner.user["id"],
+            "connections": folder["id"],
+            "imports": loading["id"],
+            "counters": owner.post("/counters", {"name": unique("n")})["id"],
+            "jobs": self.job["id"],
+            "files": self.file["id"],
+            "runs": claim["run_id"],
+            "agent": claim["run_id"],
+        }
+        self._others = {
+            "token": claim["token"],
+            "token_id": owner.post(f"/users/{owner.user['id']}/tokens", {"name": "spare"})["id"],
+            "key": owner.post(copies, {"batch": 0, "files": [found]}, 200)["keys"][0],
+            "name": "transfer",
+        }
+
+    def parameters(self, path):
+        """Real values for the parameters in a path of the OpenAPI document."""
+        values = self._others | {"id": self.ids.get(path.removeprefix("/api/v1").split("/")[1])}
+        return {name: value for name, value in values.items() if f"{{{name}}}" in path}

@@ -1,0 +1,169 @@
+"""Every route of the OpenAPI document, for every kind of caller."""
+
+import pytest
+
+from tests.gateway.belongings import AGENT, Belongings, operations
+from tests.support.api import Api
+from tests.support.stack import Stack
+
+CALLERS = ("nobody", "monitor", "agent", "admin's agent", "outsider", "owner", "admin")
+YES = "let in"
+# fmt: off
+ANSWERS = {
+    "public":   (YES, YES, YES, YES, YES, YES, YES),
+    "users":    (401, YES, 403, 403, YES, YES, YES),
+    "oneself":  (401, 404, 403, 403, 404, YES, YES),
+    "members":  (401, 403, 403, 403, YES, YES, YES),
+    "owner":    (401, 403, 403, 403, 404, YES, YES),
+    "agents":   (401, 403, YES, YES, YES, YES, YES),
+    "lease":    (401, 403, YES, 404, 404, YES, 404),
+    "watchers": (401, YES, 403, 403, 403, 403, YES),
+    "admins":   (401, 403, 403, 403, 403, 403, YES),
+}
+# fmt: on
+LEASE = "/agent/runs/{id}/{token}"
+ROUTES = {
+    "public": ["GET /healthz", "GET /readyz"],
+    "users": ["GET /users", "GET /users/me"],
+    "oneself": ["GET /users/{id}", "GET POST /users/{id}/tokens", "DELETE /users/{id}/tokens/{token_id}"],
+    "members": [
+        "GET /connections",
+        "GET POST /imports",
+        "GET POST /counters",
+        "GET POST /jobs",
+        "GET /runs",
+        "GET /files",
+        "GET /agents",
+    ],
+    "owner": [
+        "GET /connections/{id}",
+        "POST /connections/{id}/check",
+        "GET PATCH DELETE /imports/{id}",
+        "POST /imports/{id}/preview",
+        "GET PATCH DELETE /counters/{id}",
+        "GET /counters/{id}/history",
+        "GET PATCH DELETE /jobs/{id}",
+        "GET /jobs/{id}/upcoming",
+        "POST /jobs/{id}/preview",
+        "POST /jobs/{id}/runs",
+        "PUT /jobs/{id}/files/{name}",
+        "POST /api/Flow/runFlowEndpointNow",
+        "GET /runs/{id}",
+        "GET /runs/{id}/rejects",
+        "POST /runs/{id}/cancel",
+        "GET /files/{id}",
+        "GET /files/{id}/content",
+        "POST /files/{id}/resend",
+        "POST /files/{id}/skip",
+        "POST /files/{id}/reimport",
+    ],
+    "agents": ["POST /agent/check-in", "POST /agent/claims"],
+    "lease": [
+        f"GET POST {LEASE}/memory",
+        f"PUT {LEASE}/copies/{{key}}",
+        f"POST {LEASE}/copies/{{key}}/salvage",
+        *(
+            f"POST {LEASE}/{action}"
+            for action in ("heartbeat", "copies", "commit", "discard", "lost", "finish")
+        ),
+    ],
+    "watchers": ["GET /queues", "GET /workers", "GET /metrics"],
+    "admins": [
+        "POST /users",
+        "PATCH DELETE /users/{id}",
+        "POST /connections",
+        "PATCH DELETE /connections/{id}",
+        "GET /audit",
+        "GET DELETE /queues/{name}/dead",
+        "POST /queues/{name}/dead/replay",
+    ],
+}
+CLASS_OF = {
+    (method, line.split()[-1]): kind
+    for kind, lines in ROUTES.items()
+    for line in lines
+    for method in line.split()[:-1]
+}
+
+
+@pytest.fixture(scope="module")
+def stack(servers, tmp_path_factory):
+    with Stack(tmp_path_factory.mktemp("stack"), *servers, ["gateway"], lease="10m") as stack:
+        yield stack
+
+
+@pytest.fixture(scope="module")
+def paths(stack):
+    """By route as it is written above, the document's own path."""
+    found = operations(stack.admin.get("/openapi.json"))
+    return {(method, path.removeprefix("/api/v1")): path for method, path in found}
+
+
+@pytest.fixture(scope="module")
+def strangers(stack):
+    nobody = Api(stack.url, "")
+    del nobody.http.headers["Authorization"]
+    return {
+        "nobody": nobody,
+        "monitor": stack.user("monitor"),
+        "admin's agent": stack.user("admin", "agent"),
+        "outsider": stack.user(),
+        "admin": stack.admin,
+    }
+
+
+def body(things, path):
+    """One that is valid, where the body is read before the caller's right to the thing."""
+    return {
+        "tokens": {"name": "t"},
+        "resend": {"target": "bank"},
+        "skip": {"target": "bank"},
+        "preview": {"file_id": things.file["id"]},
+        "runFlowEndpointNow": {"flowEndpointId": things.job["source"]["endpoint_id"]},
+        "check-in": AGENT,
+        "claims": AGENT,
+        "copies": {"batch": 1},
+        "commit": {"taken": []},
+        "discard": {"keys": []},
+        "lost": {"keys": []},
+    }.get(path.rpartition("/")[2], {})
+
+
+def test_every_route_is_classified(paths):
+    assert set(paths) == set(CLASS_OF)
+
+
+@pytest.mark.parametrize("route", CLASS_OF, ids=" ".join)
+def test_route_lets_in_only_its_callers(stack, paths, strangers, route):
+    method, path, answers, things = route[0], paths[route], {}, None
+    for name in CALLERS:
+        if things is None:
+            owner = stack.user()
+            token = owner.post(f"/users/{owner.user['id']}/tokens", {"name": "a", "scope": "agent"})["token"]
+            things, callers = Belongings(stack, owner), {"owner": owner, "agent": Api(stack.url, token)}
+        url = stack.url + path.format(**things.parameters(path))
+
+        reply = (strangers | callers)[name].http.request(method, url, json=body(things, path))
+
+        assert reply.status_code < 500, reply.text
+        answers[name] = reply.status_code if reply.status_code in (401, 403, 404) else YES
+        if method == "DELETE" and reply.is_success:
+            things = None
+
+    assert answers == dict(zip(CALLERS, ANSWERS[CLASS_OF[route]], strict=True))
+
+
+def test_lists_hold_nothing_of_another_members(stack, api, outsider):
+    things = Belongings(stack, api)
+    api.post("/agent/check-in", AGENT, 200)
+    check = api.post(f"/connections/{things.ids['connections']}/check", status=202)
+    check = api.post(f"/runs/{check['id']}/cancel", status=202)
+
+    for path in (path for (method, path), kind in CLASS_OF.items() if (method, kind) == ("GET", "members")):
+        assert api.get(path)["items"] != []
+        assert outsider.get(path)["items"] == []
+    for path in ("/runs", "/files"):
+        assert outsider.get(path, job_id=things.job["id"])["items"] == []
+    assert check in api.get("/runs", kind="check")["items"]
+    outsider.get(f"/runs/{check['id']}", 404)
+    assert outsider.get("/users")["items"] == [outsider.user]

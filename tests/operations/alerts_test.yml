@@ -1,0 +1,44 @@
+rule_files: [../../monitoring/alerts.yml]
+tests:
+  - name: a healthy installation raises nothing
+    interval: 1m
+    input_series:
+      - {series: packhorse_broker_up, values: 1+0x30}
+      - {series: 'packhorse_workers{service="notifier"}', values: 1+0x30}
+      - {series: 'packhorse_queue_oldest_seconds{queue="transfer"}', values: 2+0x30}
+      - {series: 'packhorse_queue_dead{queue="transfer"}', values: 0+0x30}
+      - {series: packhorse_schedule_lateness_seconds, values: 1+0x30}
+      - {series: 'packhorse_job_last_failure_timestamp_seconds{job_id="1"}', values: 10+0x30}
+      - {series: 'packhorse_job_last_success_timestamp_seconds{job_id="1"}', values: 20+0x30}
+      - {series: 'packhorse_backlog_oldest_seconds{job_id="1"}', values: 86400+0x30}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 20m, exp_samples: []}
+
+  - name: each trouble raises its alert
+    interval: 1m
+    input_series:
+      - {series: packhorse_broker_up, values: 0+0x30}
+      - {series: 'packhorse_workers{service="notifier"}', values: 0+0x30}
+      - {series: 'packhorse_queue_oldest_seconds{queue="transfer"}', values: 400+0x30}
+      - {series: 'packhorse_queue_dead{queue="transfer"}', values: 1+0x30}
+      - {series: packhorse_schedule_lateness_seconds, values: 200+0x30}
+      - {series: 'packhorse_job_last_failure_timestamp_seconds{job_id="1"}', values: 10+0x30}
+      - {series: 'packhorse_job_last_success_timestamp_seconds{job_id="1"}', values: 0+0x30}
+      - {series: 'packhorse_backlog_oldest_seconds{job_id="1"}', values: 100000+0x30}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="PackhorseBrokerDown"}', value: 1}
+          - {labels: '{alertname="PackhorseServiceMissing"}', value: 1}
+          - {labels: '{alertname="PackhorseQueueBehind"}', value: 1}
+          - {labels: '{alertname="PackhorseDeadMessages"}', value: 1}
+          - {labels: '{alertname="PackhorseScheduleLate"}', value: 1}
+          - {labels: '{alertname="PackhorseJobFailing"}', value: 1}
+          - {labels: '{alertname="PackhorseBacklogOld"}', value: 1}
+
+  - name: silence is an alert too
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{alertname="PackhorseUnreachable"}', value: 1}]
