@@ -1,7 +1,8 @@
 """SFTP, from the bottom up.
 
-transport, ssh, login              a trusted, logged-in SSH channel, by way of paramiko
-link                               that channel as a stream that never blocks its user
+packets, transport, ssh, login     a trusted, logged-in SSH channel, by way of paramiko
+link                               channels as streams that never block their user
+streams                            more channels, for large uploads
 wire                               SFTP version 3 packets
 pipeline                           many requests in flight, for many files at once
 session                            what this server is known to do, and how to read its answers

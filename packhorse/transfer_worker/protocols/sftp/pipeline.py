@@ -13,10 +13,14 @@ from typing import TypeVar
 
 from packhorse.shared.errors import Failure
 from packhorse.transfer_worker.protocols.patience import Patience
-from packhorse.transfer_worker.protocols.sftp import wire
-from packhorse.transfer_worker.protocols.sftp.link import Link
+from packhorse.transfer_worker.protocols.sftp import streams, wire
+from packhorse.transfer_worker.protocols.sftp.link import Link, Stream
 
 MAX_BYTES_IN_FLIGHT = 16 << 20
+MAX_BYTES_IN_PROCESS = 40 << 20
+"""Pipelines that are at work share this, since all that is in flight may pile up in memory."""
+
+_at_work: set["Pipeline"] = set()
 
 T = TypeVar("T")
 
@@ -33,7 +37,8 @@ Steps = Generator[Ticket, wire.Reply, T]
 class Pipeline:
     def __init__(self, link: Link, patience: Patience) -> None:
         self._link, self._patience = link, patience
-        self._parser = wire.Parser()
+        self._parsers = {link.main: wire.Parser()}
+        self._extra_streams: list[Stream] | None = None
         self._ids = count()
         self._unanswered: dict[int, Ticket] = {}
         self._running: set[Steps[None]] = set()
@@ -42,17 +47,29 @@ class Pipeline:
     @property
     def window(self) -> int:
         """How many bytes one file may have in flight."""
-        return MAX_BYTES_IN_FLIGHT // max(1, len(self._running))
+        share = min(MAX_BYTES_IN_FLIGHT, MAX_BYTES_IN_PROCESS // max(1, len(_at_work)))
+        return share // max(1, len(self._running))
+
+    def extra_streams(self) -> list[Stream]:
+        """They last until `drive` ends. Requests on different streams are served in no set order."""
+        if self._extra_streams is None:
+            self._extra_streams = self._patience.call(
+                "opening more channels", lambda: streams.open_extra(self._link.transport)
+            )
+            for stream in self._extra_streams:
+                self._parsers[stream] = wire.Parser()
+                self._link.attach(stream)
+        return self._extra_streams
 
     def greet(self) -> wire.Reply:
         ticket = self._unanswered[wire.HELLO_ID] = Ticket()
-        self._link.send(wire.HELLO)
+        self._link.send(self._link.main, wire.HELLO)
         return self.wait(ticket)
 
-    def send(self, request: wire.Request) -> Ticket:
+    def send(self, request: wire.Request, stream: Stream | None = None) -> Ticket:
         request_id = next(self._ids) & 0xFFFF_FFFF
         ticket = self._unanswered[request_id] = Ticket()
-        self._link.send(wire.packet(request, request_id))
+        self._link.send(stream or self._link.main, wire.packet(request, request_id))
         return ticket
 
     def wait(self, ticket: Ticket) -> wire.Reply:
@@ -63,6 +80,7 @@ class Pipeline:
 
     def drive(self, work: Iterable[Steps[None]], at_once: int) -> None:
         waiting = iter(work)
+        _at_work.add(self)
         try:
             while True:
                 for steps in islice(waiting, at_once - len(self._running)):
@@ -76,6 +94,12 @@ class Pipeline:
         except BaseException as error:
             self._abandon(error)
             raise
+        finally:
+            _at_work.remove(self)
+            for stream in self._extra_streams or ():
+                self._link.detach(stream)
+                del self._parsers[stream]
+            self._extra_streams = None
 
     def _resume(self, steps: Steps[None], reply: wire.Reply | None) -> None:
         try:
@@ -89,9 +113,10 @@ class Pipeline:
             self._running.remove(steps)
 
     def _receive(self) -> None:
-        data = self._patience.wait("a request was under way", self._link.receive)
+        arrived = self._patience.wait("a request was under way", self._link.receive)
         try:
-            for request_id, reply in self._parser.feed(data):
+            replies = [each for stream, data in arrived.items() for each in self._parsers[stream].feed(data)]
+            for request_id, reply in replies:
                 if (ticket := self._unanswered.pop(request_id, None)) is None:
                     raise wire.malformed("a reply to no request")
                 ticket.reply = reply

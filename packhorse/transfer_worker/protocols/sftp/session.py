@@ -22,7 +22,9 @@ class Session:
         self.is_openssh = sshd_is_openssh and "fstatvfs@openssh.com" in version.extensions
         """It serves requests in order, and neither its rename nor its exclusive create ever clobbers."""
         # Some servers count a request's header towards their cap of 32 KiB.
-        self.piece_size = 64 << 10 if self.is_openssh else 32_000
+        self.piece_size = 32_000
+        if self.is_openssh:  # Those that can tell their limits all take 255 KiB.
+            self.piece_size = 255 << 10 if "limits@openssh.com" in version.extensions else 64 << 10
 
     def locate(self, path: str) -> str:
         return paths.under(self.root, path)

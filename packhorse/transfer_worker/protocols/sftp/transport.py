@@ -2,18 +2,20 @@
 
 import logging
 import socket
+import threading
 from collections.abc import Sequence
 from typing import Any
 
 import paramiko
-from paramiko.packet import Packetizer
+from paramiko.common import cMSG_CHANNEL_WINDOW_ADJUST
 from paramiko.ssh_exception import IncompatiblePeer
 
 from packhorse.shared.errors import Code, Failure
 from packhorse.transfer_worker.protocols import tcp
+from packhorse.transfer_worker.protocols.sftp.packets import BulkPacketizer
 
-MAX_SSH_PACKET = 1 << 20
 WINDOW = 64 << 20
+_MAX_HELD_ANSWERS = 1000
 
 # paramiko logs a traceback for each dropped connection. Those reach the run's error instead.
 _log = logging.getLogger(__name__)
@@ -27,23 +29,19 @@ _OFFERS = {
 }
 
 
-class _BoundedPacketizer(Packetizer):
-    def read_all(self, n: int, check_rekey: bool = False) -> bytes:
-        if n > MAX_SSH_PACKET:
-            raise paramiko.SSHException(f"a packet of {n} bytes, where the limit is {MAX_SSH_PACKET}")
-        return super().read_all(n, check_rekey)
-
-
 class Transport(paramiko.Transport):
+    packetizer: BulkPacketizer
+
     def __init__(self, sock: socket.socket, server: str, seconds: float, key_types: Sequence[str]) -> None:
         """`key_types` are the host key types to ask for first."""
-        super().__init__(sock, WINDOW, 128 << 10, packetizer_class=_BoundedPacketizer)
+        super().__init__(sock, WINDOW, 128 << 10, packetizer_class=BulkPacketizer)
         self.set_log_channel(_log.name)
         self.server = server
         self.disconnect_code: int | None = None
         self._disconnect_text = ""
         self._offers: dict[str, Any] = {}
         self._socket = sock
+        self._held_answers: list[paramiko.Message] = []
         # Our own waits must end first, since paramiko reports its timeouts like any other fault.
         self.banner_timeout = self.handshake_timeout = self.clear_to_send_timeout = seconds + 5
         options = self.get_security_options()
@@ -60,8 +58,20 @@ class Transport(paramiko.Transport):
         return {_key_type(name) for name in self.get_security_options().key_types if name in offered}
 
     def hang_up(self) -> None:
-        tcp.hang_up(self._socket)
+        self.cut()
         self.close()
+
+    def cut(self) -> None:
+        """Takes no lock. The transport's thread then ends as on any lost connection."""
+        tcp.hang_up(self._socket)
+
+    def credit(self, channel: paramiko.Channel, size: int) -> None:
+        """Let the server send `size` more bytes."""
+        message = paramiko.Message()
+        message.add_byte(cMSG_CHANNEL_WINDOW_ADJUST)
+        message.add_int(channel.remote_chanid)
+        message.add_int(size)
+        self._send_user_message(message)
 
     def failure(self, doing: str, error: BaseException | None = None) -> Failure:
         """Why the connection ended."""
@@ -85,6 +95,20 @@ class Transport(paramiko.Transport):
     @property
     def farewell(self) -> str:
         return self._disconnect_text or "it gave no reason"
+
+    def _send_user_message(self, data: paramiko.Message) -> None:
+        """In a rekey, paramiko's thread would wait for itself to answer a keep-alive or a channel's close."""
+        if threading.current_thread() is not self or self.clear_to_send.is_set():
+            super()._send_user_message(data)  # type: ignore[misc]
+        elif len(self._held_answers) < _MAX_HELD_ANSWERS:
+            self._held_answers.append(data)
+        else:
+            raise paramiko.SSHException("it keeps asking, and does not exchange keys")
+
+    def _parse_newkeys(self, m: paramiko.Message) -> None:
+        super()._parse_newkeys(m)  # type: ignore[misc]
+        while self._held_answers:
+            self._send_user_message(self._held_answers.pop(0))
 
     def _really_parse_kex_init(self, m: paramiko.Message, ignore_first_byte: bool = False) -> Any:
         self._offers = super()._really_parse_kex_init(m, ignore_first_byte)  # type: ignore[misc]
