@@ -3,12 +3,14 @@
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from packhorse.shared.errors import Code, Failure, FileFailure
 from packhorse.shared.files.endpoint import Writable
+
+_WRITE_BACK_EVERY = 8 << 20
 
 
 class FolderStore:
@@ -63,11 +65,18 @@ class FolderStore:
 class _Writer:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
+        self._size = self._written_back = 0
 
     def write(self, data: bytes, /) -> None:
         with _translated():
             self._file.write(data)
             self._file.flush()  # A killed process must leave all that its last checkpoint counted.
+        self._size += len(data)
+        if (waiting := self._size - self._written_back) >= _WRITE_BACK_EVERY and hasattr(os, "posix_fadvise"):
+            # On Linux this hint starts the disk on those bytes, which leaves little for the sync to wait for.
+            with suppress(OSError):
+                os.posix_fadvise(self._file.fileno(), self._written_back, waiting, os.POSIX_FADV_DONTNEED)
+            self._written_back = self._size
 
 
 def _fsync(path: Path) -> None:
