@@ -1,12 +1,16 @@
-"""One and ten million typed rows: the time, and the import worker's peak memory."""
+"""Typed rows, beside psql and pgloader. Run alone, it gives the worker's peak memory at two sizes."""
 
 import random
-import time
+from functools import partial
+from statistics import median
 
 import psycopg
 
+from benchmarks import peers
+from benchmarks.measuring import OURS, Result, timed_run
 from benchmarks.memory import peak_mib
 from benchmarks.rig import running_stack
+from tests.support.api import unique
 from tests.support.stack import create_database
 
 TABLE = "id bigint, customer text, day date, quantity integer, total numeric(12, 2)"
@@ -23,37 +27,68 @@ def write_orders(path, rows):
             )
 
 
-def importer(stack):
-    """The URL of a new database, and a function that times a file's import into an empty table there."""
-    api, url = stack.user(), create_database(stack.postgres)
+def timed_load(url, rows, load):
+    """The seconds that `load` gives for filling an empty table, and a digest of what the table then holds."""
+    with psycopg.connect(url, autocommit=True) as database:
+        database.execute(f"DROP TABLE IF EXISTS orders; CREATE TABLE orders ({TABLE})")
+        database.execute("CHECKPOINT")
+        seconds = load()
+        count, digest = database.execute("SELECT count(*), sum(hashtext(o::text)) FROM orders o").fetchone()
+    assert count == rows, f"{count} rows arrived, of {rows}"
+    return seconds, digest
+
+
+def importer(stack, url, path, rows):
+    """Imports the file once, and gives a function that times its import again."""
+    api = stack.user()
     connection = stack.lend({"name": "warehouse", "type": "postgres", "url": url}, api)
+    name = unique("orders")
     api.post(
-        "/imports", {"name": "orders", "connection": connection["name"], "table": "orders", "mode": "append"}
+        "/imports", {"name": name, "connection": connection["name"], "table": "orders", "mode": "append"}
     )
-    job = api.job(**{"import": "orders"})
+    job = api.job(**{"import": name})
 
-    def timed_import(path, rows):
-        with psycopg.connect(url) as database:
-            database.execute(f"DROP TABLE IF EXISTS orders; CREATE TABLE orders ({TABLE})")
-        with path.open("rb") as file:
-            api.upload(job, path.name, file)
-        began = time.monotonic()
-        run = api.runs(job, kind="import")[-1]
-        while run["finished_at"] is None:
-            run = api.get(f"/runs/{run['id']}", wait=60)
-        seconds = time.monotonic() - began
-        with psycopg.connect(url) as database:
-            assert database.execute("SELECT count(*) FROM orders").fetchone() == (rows,), run
-        return seconds
+    def upload():
+        with path.open("rb") as content:
+            api.upload(job, path.name, content)
+        timed_run(api, lambda: api.runs(job, kind="import")[-1])
 
-    return url, timed_import
+    timed_load(url, rows, upload)
+    [file] = api.files(job)
+
+    def reimport():
+        api.post(f"/files/{file['id']}/reimport", status=202)
+        return api.runs(job, kind="import")[-1]
+
+    return partial(timed_run, api, reimport)
+
+
+def measure(stack, sizes):
+    url, folder = create_database(stack.postgres), stack.folder
+    write_orders(path := folder / "orders.csv", sizes.rows)
+    loads = {
+        OURS: importer(stack, url, path, sizes.rows),
+        "psql": partial(peers.psql, folder, url, path),
+        "psql tuned": partial(peers.psql, folder, url, path, tuned=True),
+        "pgloader": partial(peers.pgloader, folder, url, path),
+        "pgloader tuned": partial(peers.pgloader, folder, url, path, tuned=True),
+    }
+    seconds, digests = {name: [] for name in loads}, {}
+    for _ in range(sizes.rounds):
+        for name, load in loads.items():
+            taken, digests[name] = timed_load(url, sizes.rows, load)
+            seconds[name].append(taken)
+        assert len(set(digests.values())) == 1, f"The tables differ: {digests}"
+    figures = {name: median(each) for name, each in seconds.items()}
+    return [Result(f"import, {sizes.rows:,} rows", figures, {"psql": 0.4, "pgloader": 5})]
 
 
 if __name__ == "__main__":
     with running_stack() as stack:
-        _, timed_import = importer(stack)
+        url = create_database(stack.postgres)
         for rows in (10**6, 10**7):
             write_orders(path := stack.folder / "orders.csv", rows)
-            seconds, peak = timed_import(path, rows), peak_mib(stack.processes["import-worker"].pid)
+            seconds, _ = timed_load(url, rows, importer(stack, url, path, rows))
+            peak = peak_mib(stack.processes["import-worker"].pid)
             print(f"{rows:>10,} rows  {seconds:5.1f} s  peak {peak:.0f} MiB")
             assert peak < 200
