@@ -9,11 +9,13 @@ from benchmarks.rig import running_stack
 GROW = """
     WITH ids AS (SELECT array_agg(id ORDER BY id) AS steps FROM steps),
     new AS (
-        INSERT INTO runs (kind, job_id, step_id, trigger, status, wakeup, next_attempt_at, finished_at, files, parent_id)
+        INSERT INTO runs (kind, job_id, step_id, trigger, status, wakeup, next_attempt_at,
+                          finished_at, files, parent_id)
         SELECT s.kind, s.job_id, s.id, 'manual', CASE WHEN n %% 997 = 0 THEN 'failed' ELSE 'succeeded' END,
                NULL, NULL, now(), 1, n - 1
         FROM ids, generate_series(%s::int, %s) n,
-             LATERAL (SELECT * FROM steps WHERE id = steps[CASE WHEN n <= 30000 THEN 1 + n %% 2 ELSE 3 + n %% 398 END]) s
+             LATERAL (SELECT * FROM steps
+                      WHERE id = steps[CASE WHEN n <= 30000 THEN 1 + n %% 2 ELSE 3 + n %% 398 END]) s
         ORDER BY n RETURNING *),
     tried AS (INSERT INTO attempts (lease_token, run_id, worker) SELECT gen_random_uuid(), id, 'w' FROM new),
     asked AS (
@@ -37,7 +39,8 @@ def milliseconds(api, url):
     return min(once() for _ in range(3))
 
 
-def main():
+def time_calls():
+    """Each call's milliseconds, by caller and URL, at the two sizes."""
     with running_stack(services=["gateway"]) as stack:
         callers = {"admin": stack.admin, "quiet member": stack.user(), "busy member": stack.user()}
         (root := stack.folder / "partner").mkdir()
@@ -67,9 +70,4 @@ def main():
                 stack.sql(GROW, low + 1, low + 2000)
             stack.sql("ANALYZE")
             times.append({(who, url): milliseconds(callers[who], url) for who, url in calls})
-        for who, url in calls:
-            print(f"{times[0][who, url]:7.1f} ms {times[1][who, url]:7.1f} ms  {who}: {url}")
-
-
-if __name__ == "__main__":
-    main()
+        return times

@@ -29,6 +29,8 @@ class Intake:
         self._has_taken_files = False
 
     def recall(self) -> Memory:
+        if self._attempt.step.get("remembers_nothing"):
+            return Memory({}, self._attempt.step["surveyed"], [])
         with self._attempt.reading() as tx:
             unfinished = sightings.unfinished_copies(tx, self._step_id)
             rows = sightings.recall(tx, self._step_id)

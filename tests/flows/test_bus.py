@@ -1,5 +1,6 @@
 import time
 from datetime import timedelta
+from queue import SimpleQueue
 
 import pytest
 
@@ -16,26 +17,30 @@ def bus(servers):
 
 
 def test_messages_leave_the_backoff_queues_by_delay_and_never_early(bus):
-    delays, inbox, began = {1: 1.75, 2: 0.3, 3: 1, 4: 0}, bus.inbox("import"), time.monotonic()
+    delays, arrived, began = {1: 1.75, 2: 0.3, 3: 1, 4: 0}, SimpleQueue(), time.monotonic()
+    bus.inbox("import", arrived.put).make_room(4)
 
     bus.publish(
         [WakeUp(id, "import", "transfer.succeeded", timedelta(seconds=s)) for id, s in delays.items()]
     )
 
     for expected in (4, 2, 3, 1):
-        message = inbox.get(30)
-        assert message.run_id == expected and time.monotonic() - began >= delays[expected]
-        inbox.acknowledge(message, pause=False)
+        assert arrived.get(timeout=30).run_id == expected and time.monotonic() - began >= delays[expected]
 
 
-def test_paused_consumer_leaves_the_backlog_in_the_queue(bus):
-    inbox = bus.inbox("transfer")
+def test_consumer_without_room_leaves_the_backlog_in_the_queue(bus):
+    arrived = SimpleQueue()
+    inbox = bus.inbox("transfer", arrived.put)
     bus.publish([WakeUp(id, "transfer", "run.due") for id in (1, 2, 3)])
+    inbox.make_room(1)
+    first = arrived.get(timeout=30)
 
-    inbox.acknowledge(inbox.get(30), pause=True)
+    inbox.make_room(0)
+    inbox.acknowledge(first)
 
     assert eventually(lambda: bus.ready("transfer") == 2)
-    assert inbox.get(30).run_id == 2
+    inbox.make_room(1)
+    assert arrived.get(timeout=30).run_id == 2
 
 
 def test_message_that_reaches_no_queue_is_an_error(bus):

@@ -71,7 +71,7 @@ def test_counter_shows_its_value(stack, api, warehouse):
         api.job({"type": "query", "connection": warehouse.name, "sql": "SELECT sum(2.5)"}, counter="open")
     )
 
-    assert value(stack, "counter_value", counter="open", owner=api.user["name"]) == 2.5
+    assert value(stack, "query_value", counter="open", owner=api.user["name"]) == 2.5
 
 
 def test_lateness_shows_a_due_time_that_no_scheduler_takes_up(lone_gateway):

@@ -62,7 +62,8 @@ def claim(tx: Tx, run: Row, agent: Json, lease: timedelta) -> Claim | None:
     is_welcome = same_user(job["spec"]["os_user"] or agent["os_user"], agent["os_user"], agent["windows"])
     if job["owner_id"] != caller().id or (job["spec"]["exit_on_os_user_mismatch"] and not is_welcome):
         return None
-    return claims.claim(tx, run["id"], f"agent {agent['os_user']}@{agent['host']}", lease, by_agent=True)
+    worker = f"agent {agent['os_user']}@{agent['host']}"
+    return next(iter(claims.claim(tx, [run["id"]], worker, lease, by_agent=True)), None)
 
 
 def held_claim(tx: Tx, run_id: int, token: UUID) -> Claim:

@@ -32,8 +32,8 @@ class _Scrape:
         yield from _totals(totals)
         yield from _steps(steps)
         named = ["counter", "owner"]
-        yield _series("counter_value", "A counter's value.", counters, named, "value")
-        yield _series("counter_updated_timestamp_seconds", "When it was set.", counters, named, "updated")
+        yield _series("query_value", "A counter's value.", counters, named, "value")
+        yield _series("query_updated_timestamp_seconds", "When it was set.", counters, named, "updated")
 
 
 def exposition() -> bytes:

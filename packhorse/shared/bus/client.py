@@ -1,9 +1,8 @@
 """One connection to RabbitMQ. Nothing here reconnects: on `BusDown`, close it and make another."""
 
 import json
-import queue
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -75,9 +74,9 @@ class Bus:
         with _translated():
             return self._channel.queue_purge(self._topology.dead_queue(name)).method.message_count or 0
 
-    def inbox(self, name: str) -> "Inbox":
+    def inbox(self, name: str, on_message: Callable[["Message"], None]) -> "Inbox":
         with _translated():
-            return Inbox(self._connection.channel(), self._topology.queue(name))
+            return Inbox(self._connection.channel(), self._topology.queue(name), on_message)
 
     def close(self) -> None:
         with suppress(BusDown), _translated():
@@ -121,37 +120,36 @@ class DeadMessage:
 
 
 class Inbox:
-    """A work queue's messages, one at a time: the next comes only once the last is acknowledged."""
+    """A work queue's messages. No more are sent than there is room for, counting the unacknowledged."""
 
-    def __init__(self, channel: Channel, name: str) -> None:
-        self._channel, self._name = channel, name
+    def __init__(self, channel: Channel, name: str, on_message: Callable[[Message], None]) -> None:
+        self._channel, self._name, self._deliver = channel, name, on_message
         self._consumer: str | None = None
         self._cancelled_by_broker = False
-        self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        channel.basic_qos(prefetch_count=1)
+        self.room = 0
         channel.add_on_cancel_callback(self._on_cancel)
 
-    def get(self, timeout: float) -> Message | None:
+    def check(self) -> None:
         if self._cancelled_by_broker or not self._channel.is_open:
             raise BusDown(f"RabbitMQ stopped delivering from {self._name}.")
-        with _translated():
-            self._consumer = self._consumer or self._channel.basic_consume(self._name, self._on_message)
-        try:
-            return self._messages.get(timeout=timeout)
-        except queue.Empty:
-            return None
 
-    def acknowledge(self, message: Message, pause: bool) -> None:
-        """With `pause`, no message is taken from the queue until the next `get`."""
+    def make_room(self, room: int) -> None:
+        """From now on, acknowledging a message that came earlier brings no other."""
         with _translated():
-            if pause and self._consumer:
+            if self._consumer:
                 self._channel.basic_cancel(self._consumer)
-                self._consumer = None
-            self._channel.basic_ack(message.tag)
+            self._consumer, self.room = None, room
+            if room:
+                self._channel.basic_qos(prefetch_count=room)
+                self._consumer = self._channel.basic_consume(self._name, self._on_message)
+
+    def acknowledge(self, message: Message, and_earlier: bool = False) -> None:
+        with _translated():
+            self._channel.basic_ack(message.tag, multiple=and_earlier)
 
     def _on_message(self, channel: Channel, method: Any, _properties: object, body: bytes) -> None:
         if run_id := _run_id(body):
-            self._messages.put(Message(run_id, method.delivery_tag))
+            self._deliver(Message(run_id, method.delivery_tag))
         else:
             channel.basic_reject(method.delivery_tag, requeue=False)
 

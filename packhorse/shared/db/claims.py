@@ -3,15 +3,58 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from uuid import UUID
+from uuid import UUID, uuid4
+
+from psycopg.types.json import Jsonb
 
 from packhorse.shared import schedule
 from packhorse.shared.db import runs
 from packhorse.shared.db.pool import Row, Tx, one
-from packhorse.shared.model import Calendar, Schedule, parse
+from packhorse.shared.model import Calendar, Json, Schedule, parse
 
 # A finishing attempt passes its connection on at once; this is for one whose waiter went elsewhere.
 _CONNECTION_RECHECK = timedelta(seconds=10)
+
+_DUE = """
+    SELECT r.id, r.kind, r.job_id, r.parent_id, r.trigger, r.params, r.status, r.forced, r.files, r.due_at,
+           now(), to_jsonb(step) AS step, to_jsonb(connection) - 'secrets' AS connection, connection.secrets
+    FROM runs r
+    LEFT JOIN jobs j ON j.id = r.job_id
+    LEFT JOIN LATERAL (
+        SELECT s.id, s.name, s.schedule, s.next_run_at, s.surveyed, s.by_agent,
+               coalesce(i.connection_id, s.connection_id) AS connection_id, coalesce(i.spec, s.spec) AS spec,
+               EXISTS (SELECT FROM runs WHERE step_id = s.id AND status IN ('running', 'retrying')
+                       AND id <> r.id) AS busy,
+               NOT EXISTS (SELECT FROM sightings WHERE step_id = s.id AND state <> 'shelved')
+               AND NOT EXISTS (SELECT FROM loose_keys WHERE step_id = s.id) AS remembers_nothing
+        FROM steps s LEFT JOIN imports i ON s.kind = 'import' AND i.id = j.import_id
+        WHERE s.id = r.step_id) step ON true
+    LEFT JOIN LATERAL (
+        SELECT c.*, EXISTS (
+            SELECT FROM users u WHERE u.id = coalesce(j.owner_id, r.user_id) AND (
+                u.role = 'admin' OR u.role = 'member' AND EXISTS (
+                    SELECT FROM connection_users WHERE connection_id = c.id AND user_id = u.id))) AS allowed
+        FROM connections c
+        WHERE c.id = CASE WHEN r.step_id IS NULL THEN r.connection_id ELSE step.connection_id END
+    ) connection ON true
+    WHERE r.id = ANY(%s) AND r.status IN ('queued', 'retrying') AND r.next_attempt_at <= now()
+      AND coalesce(step.by_agent, false) = %s
+    ORDER BY r.id FOR NO KEY UPDATE OF r"""
+
+_BEGIN = """
+    WITH new AS (
+        SELECT * FROM jsonb_to_recordset(%(attempts)s) AS new (
+            run_id bigint, token uuid, connection_id bigint,
+            step_id bigint, surveyed boolean, next_run_at timestamptz)),
+    step AS (
+        UPDATE steps s SET last_started_at = now(), next_run_at = new.next_run_at, surveyed = new.surveyed
+        FROM new WHERE s.id = new.step_id AND s.id = ANY(ARRAY(SELECT step_id FROM new))),
+    attempt AS (INSERT INTO attempts (lease_token, run_id, worker) SELECT token, run_id, %(worker)s FROM new)
+    UPDATE runs r SET status = 'running', lease_token = token, lease_expires_at = now() + %(lease)s,
+           started_at = coalesce(started_at, now()), next_attempt_at = NULL, wakeup = NULL,
+           awaits_connection = false, follow_up = false, has_arrivals = false,
+           connection_id = new.connection_id
+    FROM new WHERE r.id = new.run_id AND r.id = ANY(ARRAY(SELECT run_id FROM new))"""
 
 
 class LeaseLost(Exception):
@@ -30,40 +73,67 @@ class Claim:
     """Empty if the run uses none. Its `allowed` tells whether the owner may still use it."""
 
 
-def claim(tx: Tx, run_id: int, worker: str, lease: timedelta, by_agent: bool = False) -> Claim | None:
-    """Begin an attempt, unless the wake-up is stale or the run must wait."""
-    job = lock_job_of(tx, run_id)
-    due = """SELECT *, now() FROM runs WHERE id = %s AND wakeup IS NOT NULL AND next_attempt_at <= now()
-             FOR NO KEY UPDATE"""
-    run = tx.execute(due, [run_id]).fetchone()
-    if run is None:
-        return None
-    step = _step(tx, run) if run["step_id"] else {}
-    if step.get("by_agent", False) != by_agent:
-        return None
-    if job and run["kind"] != "notice" and not _may_start(tx, job, step, run):
-        return None
-    connection = _connection(tx, step.get("connection_id", run["connection_id"]), job, run)
-    if _is_full(tx, connection):
-        runs.put_off(tx, run_id, run["now"] + _CONNECTION_RECHECK, connection["id"])
-        return None
-    if step:
-        _restart_schedule(tx, job, step, run["now"])
-    run = _begin_attempt(tx, run_id, worker, lease, connection.get("id"))
-    return Claim(run["lease_token"], run, job, step, connection)
+def claim(
+    tx: Tx, run_ids: Sequence[int], worker: str, lease: timedelta, by_agent: bool = False
+) -> list[Claim]:
+    """Begin an attempt of each run, unless its wake-up is stale or it must wait."""
+    jobs = lock_jobs_of(tx, run_ids)
+    due: list[tuple[Row, Row, Row, Row]] = []
+    for run in tx.execute(_DUE, [list(run_ids), by_agent], binary=True).fetchall():
+        job, step, connection = (
+            jobs.get(run["job_id"], {}),
+            run.pop("step") or {},
+            run.pop("connection") or {},
+        )
+        if connection:
+            connection["secrets"] = run.pop("secrets")
+        if not job or run["kind"] == "notice" or _may_start(tx, job, step, run):
+            due.append((run, job, step, connection))
+    room = _room(tx, [connection for *_, connection in due if connection])
+    starting = []
+    for run, job, step, connection in due:
+        if connection.get("id") in room:
+            room[connection["id"]] -= 1
+            if room[connection["id"]] < 0:
+                runs.put_off(tx, run["id"], run["now"] + _CONNECTION_RECHECK, connection["id"])
+                continue
+        starting.append(Claim(uuid4(), run, job, step, connection))
+    if starting:
+        attempts = [_as_attempt(claim) for claim in starting]
+        tx.execute(_BEGIN, {"attempts": Jsonb(attempts), "lease": lease, "worker": worker})
+    return starting
 
 
-def _begin_attempt(tx: Tx, run_id: int, worker: str, lease: timedelta, connection_id: int | None) -> Row:
-    begin = """
-        WITH run AS (
-            UPDATE runs SET status = 'running', lease_token = gen_random_uuid(),
-                   lease_expires_at = now() + %s, started_at = coalesce(started_at, now()),
-                   next_attempt_at = NULL, wakeup = NULL, awaits_connection = false,
-                   follow_up = false, has_arrivals = false, connection_id = %s
-            WHERE id = %s RETURNING *),
-        attempt AS (INSERT INTO attempts (lease_token, run_id, worker) SELECT lease_token, id, %s FROM run)
-        SELECT *, now() FROM run"""
-    return one(tx.execute(begin, [lease, connection_id, run_id, worker]))
+def _as_attempt(claim: Claim) -> Json:
+    attempt = {
+        "run_id": claim.run["id"],
+        "token": str(claim.token),
+        "connection_id": claim.connection.get("id"),
+    }
+    if not claim.step:
+        return attempt
+    next_run_at = _next_run_at(claim)
+    # Only `existing: skip` has a use for a first survey. Noting it here spares the others a transaction.
+    claim.step["surveyed"] |= claim.step["spec"].get("existing") == "take"
+    return attempt | {
+        "step_id": claim.step["id"],
+        "surveyed": claim.step["surveyed"],
+        "next_run_at": next_run_at and next_run_at.isoformat(),
+    }
+
+
+def _next_run_at(claim: Claim) -> datetime | None:
+    """An attempt that begins now serves every due time up to now."""
+    step, now = claim.step, claim.run["now"]
+    planned = datetime.fromisoformat(step["next_run_at"]) if step["next_run_at"] else None
+    if (
+        claim.run["trigger"] == "schedule"
+        and step["schedule"]["type"] != "every"
+        and planned
+        and planned > now
+    ):
+        return planned  # The scheduler has moved it on already.
+    return schedule.next_run(parse(Schedule, step["schedule"]), parse(Calendar, claim.job["spec"]), now, now)
 
 
 def begin_upload(tx: Tx, step: Row, worker: str) -> Row:
@@ -108,15 +178,11 @@ def lock_job_of(tx: Tx, run_id: int) -> Row:
     return tx.execute(select, [run_id]).fetchone() or {}
 
 
-def _step(tx: Tx, run: Row) -> Row:
-    select = """
-        SELECT s.*, CASE s.kind WHEN 'import' THEN i.connection_id ELSE s.connection_id END AS connection_id,
-               CASE s.kind WHEN 'import' THEN i.spec ELSE s.spec END AS spec,
-               EXISTS (SELECT FROM runs WHERE step_id = s.id
-                       AND status IN ('running', 'retrying') AND id <> %s) AS busy
-        FROM steps s JOIN jobs j ON j.id = s.job_id LEFT JOIN imports i ON i.id = j.import_id
-        WHERE s.id = %s"""
-    return one(tx.execute(select, [run["id"], run["step_id"]]))
+def lock_jobs_of(tx: Tx, run_ids: Sequence[int]) -> dict[int, Row]:
+    select = """SELECT id, name, owner_id, active, spec, counter_id FROM jobs
+                WHERE id = ANY(ARRAY(SELECT job_id FROM runs WHERE id = ANY(%s)))
+                ORDER BY id FOR NO KEY UPDATE"""
+    return {job["id"]: job for job in tx.execute(select, [list(run_ids)], binary=True)}
 
 
 def _may_start(tx: Tx, job: Row, step: Row, run: Row) -> bool:
@@ -133,26 +199,21 @@ def _may_start(tx: Tx, job: Row, step: Row, run: Row) -> bool:
     return False
 
 
-def _connection(tx: Tx, connection_id: int | None, job: Row, run: Row) -> Row:
-    if connection_id is None:
-        return {}
-    select = """
-        SELECT c.*, EXISTS (
-            SELECT FROM users u WHERE u.id = %s AND (u.role = 'admin' OR u.role = 'member' AND EXISTS (
-                SELECT FROM connection_users WHERE connection_id = c.id AND user_id = u.id))) AS allowed
-        FROM connections c WHERE c.id = %s"""
-    return tx.execute(select, [job.get("owner_id", run["user_id"]), connection_id]).fetchone() or {}
+def _room(tx: Tx, connections: Sequence[Row]) -> dict[int, int]:
+    """How many more attempts each limited connection takes.
 
-
-def _is_full(tx: Tx, connection: Row) -> bool:
-    """A server that has stopped answering gets one attempt at a time, or its waits would fill every slot."""
-    limit = 1 if connection.get("is_silent") else connection.get("spec", {}).get("max_connections")
-    if limit is None:
-        return False
-    lock_connection(tx, connection["id"])
+    A server that has stopped answering gets one at a time, or its waits would fill every slot.
+    """
+    limits = {
+        each["id"]: 1 if each["is_silent"] else each["spec"].get("max_connections") for each in connections
+    }
     live = """SELECT count(*) FROM runs
               WHERE connection_id = %s AND status = 'running' AND lease_expires_at > now()"""
-    return bool(one(tx.execute(live, [connection["id"]]))["count"] >= limit)
+    return {
+        id: limit - one(tx.execute(live, [id]))["count"]
+        for id, limit in sorted(limits.items())
+        if limit and lock_connection(tx, id)
+    }
 
 
 def lock_connection(tx: Tx, connection_id: int) -> bool:
@@ -174,11 +235,3 @@ def others_wait(tx: Tx, kinds: Sequence[str]) -> bool:
     select = """SELECT FROM runs WHERE wakeup = 'sent' AND kind = ANY(%s)
                 AND next_attempt_at < now() - interval '1 second' LIMIT 1"""
     return bool(tx.execute(select, [list(kinds)]).rowcount)
-
-
-def _restart_schedule(tx: Tx, job: Row, step: Row, now: datetime) -> None:
-    """An attempt that begins now serves every due time up to now."""
-    moment = schedule.next_run(parse(Schedule, step["schedule"]), parse(Calendar, job["spec"]), now, now)
-    tx.execute(
-        "UPDATE steps SET last_started_at = now(), next_run_at = %s WHERE id = %s", [moment, step["id"]]
-    )

@@ -4,6 +4,7 @@ Every attempt ends here, a dead worker's too, so a file in the ledger always get
 """
 
 import random
+from collections.abc import Mapping
 from datetime import datetime
 from uuid import UUID
 
@@ -12,6 +13,18 @@ from packhorse.shared.db import claims, ledger, notices, runs, sightings
 from packhorse.shared.db.pool import Row, Tx, one
 from packhorse.shared.errors import Code, Failure
 from packhorse.shared.model import Json, Retry, parse
+
+_FINISH_EMPTY_POLLS = """
+    WITH ended AS (
+        UPDATE runs r SET status = 'succeeded', finished_at = now(), error = NULL, result = '{}',
+               attempts_spent = attempts_spent + 1, lease_token = NULL, lease_expires_at = NULL
+        WHERE id = ANY(%s) AND lease_token = ANY(%s) AND trigger = 'schedule' AND files = 0
+          AND (SELECT failing_code IS NULL FROM steps WHERE id = r.step_id)
+          AND (SELECT NOT (is_silent OR spec ? 'max_connections') FROM connections WHERE id = r.connection_id)
+          AND (SELECT id FROM runs WHERE step_id = r.step_id AND status = 'queued') IS NULL
+        RETURNING id)
+    UPDATE attempts SET finished_at = now()
+    WHERE run_id = ANY(ARRAY(SELECT id FROM ended)) AND finished_at IS NULL RETURNING run_id"""
 
 
 def finish(tx: Tx, run_id: int, token: UUID, failure: Failure | None, result: Json | None = None) -> str:
@@ -39,6 +52,15 @@ def finish(tx: Tx, run_id: int, token: UUID, failure: Failure | None, result: Js
     if run["connection_id"]:
         _give_back(tx, run["connection_id"], failure)
     return status
+
+
+def finish_empty_polls(tx: Tx, leases: Mapping[int, UUID]) -> set[int]:
+    """End those of these successful pickups from which nothing follows, and return their ids.
+
+    Most runs are such polls. The others are left for `finish`.
+    """
+    claims.lock_jobs_of(tx, list(leases))
+    return {run["run_id"] for run in tx.execute(_FINISH_EMPTY_POLLS, [list(leases), list(leases.values())])}
 
 
 def _give_back(tx: Tx, connection_id: int, failure: Failure | None) -> None:

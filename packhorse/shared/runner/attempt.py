@@ -39,6 +39,11 @@ class Attempt(Leash):
     def naming(self) -> Naming:
         return Naming(self.job["name"], self.job["spec"]["timezone"])
 
+    @property
+    def may_be_empty_poll(self) -> bool:
+        is_limited = "max_connections" in self.claim.connection.get("spec", {})
+        return self.run["kind"] == "pickup" and self.run["trigger"] == "schedule" and not is_limited
+
     def unseal(self, row: Row) -> Connection:
         return parse(Connection, row | row["spec"] | self._vault.open(row["secrets"]))
 

@@ -1,0 +1,130 @@
+"""Runs a worker's attempts, keeps their leases, and records their ends."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import timedelta
+from queue import SimpleQueue
+
+from packhorse.shared.bus import Message
+from packhorse.shared.db import outcomes
+from packhorse.shared.db.claims import LeaseLost
+from packhorse.shared.db.pool import Database, DatabaseDown
+from packhorse.shared.errors import Code, Failure
+from packhorse.shared.leash import heartbeat_seconds
+from packhorse.shared.runner.attempt import Attempt, Handler
+from packhorse.shared.telemetry import about_run
+
+log = logging.getLogger(__name__)
+
+_HAND_BACK_SECONDS = 3
+
+
+class Slots:
+    def __init__(
+        self, database: Database, handlers: Mapping[str, Handler], count: int, lease: timedelta
+    ) -> None:
+        self._database, self._handlers, self.count, self._lease = database, handlers, count, lease
+        self.changed = threading.Condition()
+        self._attempts: set[Attempt] = set()
+        self._to_start: SimpleQueue[Attempt] = SimpleQueue()
+        self._polled: SimpleQueue[Attempt] = SimpleQueue()
+        for duty in [self._beat, self._finish_polls, *[self._work] * count]:
+            threading.Thread(target=duty, daemon=True).start()
+
+    @property
+    def free(self) -> int:
+        return self.count - len(self._attempts)
+
+    def is_running_any(self, messages: Iterable[Message]) -> bool:
+        return not {attempt.run_id for attempt in self._running()}.isdisjoint(m.run_id for m in messages)
+
+    def start(self, attempts: Sequence[Attempt]) -> None:
+        with self.changed:
+            self._attempts.update(attempts)
+        for attempt in attempts:
+            self._to_start.put(attempt)
+
+    def drain(self, grace: timedelta) -> None:
+        if not self._wait_until_idle(grace.total_seconds()):
+            for attempt in self._running():
+                attempt.stop(Failure(Code.INTERRUPTED, "The worker was shut down."))
+            self._wait_until_idle(_HAND_BACK_SECONDS)
+
+    def _work(self) -> None:
+        while attempt := self._to_start.get():
+            with about_run(attempt.run["job_id"], attempt.run_id):
+                failure = self._handle(attempt)
+            if failure is None and attempt.may_be_empty_poll:
+                self._polled.put(attempt)
+            else:
+                self._finish(attempt, failure)
+
+    def _handle(self, attempt: Attempt) -> Failure | None:
+        try:
+            self._handlers[attempt.run["kind"]](attempt)
+        except Failure as failure:
+            return failure
+        except (DatabaseDown, LeaseLost):  # A lost lease shows again when the end is to be recorded.
+            return Failure(Code.INTERRUPTED, "Packhorse's own database was away.")
+        except Exception as error:
+            log.exception("Run %d met a fault", attempt.run_id)
+            return Failure(Code.INTERNAL, f"Unexpected {type(error).__name__}.")
+        return None
+
+    def _finish_polls(self) -> None:
+        while polls := [self._polled.get()]:
+            while not self._polled.empty():
+                polls.append(self._polled.get())
+            try:
+                with self._database.transaction() as tx:
+                    ended = outcomes.finish_empty_polls(tx, {poll.run_id: poll.claim.token for poll in polls})
+            except Exception:  # Each is then finished on its own, which reports the cause.
+                ended = set()
+            self._release([poll for poll in polls if poll.run_id in ended])
+            for poll in polls:
+                if poll.run_id not in ended:
+                    self._finish(poll, None)
+
+    def _finish(self, attempt: Attempt, failure: Failure | None) -> None:
+        with about_run(attempt.run["job_id"], attempt.run_id):
+            try:
+                status = self._record(attempt, failure)
+                cause = f": {failure.message}" if failure else ""
+                log.info("Run %d (%s) %s%s", attempt.run_id, attempt.run["kind"], status, cause)
+            except LeaseLost:
+                log.warning("Run %d was taken over by another worker", attempt.run_id)
+            except Exception:
+                log.exception("Can't finish run %d, which is left to be rescued", attempt.run_id)
+        self._release([attempt])
+
+    def _record(self, attempt: Attempt, failure: Failure | None) -> str:
+        while True:
+            try:
+                with self._database.transaction() as tx:
+                    return outcomes.finish(tx, attempt.run_id, attempt.claim.token, failure, attempt.result)
+            except DatabaseDown as error:
+                log.warning("Can't finish run %d yet: %s", attempt.run_id, error)
+                time.sleep(0.5)
+
+    def _release(self, attempts: Sequence[Attempt]) -> None:
+        with self.changed:
+            self._attempts.difference_update(attempts)
+            self.changed.notify_all()
+
+    def _beat(self) -> None:
+        while True:
+            time.sleep(heartbeat_seconds(self._lease))
+            for attempt in self._running():
+                with suppress(DatabaseDown):
+                    attempt.renew_lease()
+
+    def _running(self) -> list[Attempt]:
+        with self.changed:
+            return list(self._attempts)
+
+    def _wait_until_idle(self, timeout: float) -> bool:
+        with self.changed:
+            return self.changed.wait_for(lambda: not self._attempts, timeout)
