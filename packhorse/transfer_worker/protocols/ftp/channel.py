@@ -1,14 +1,16 @@
 """A control or data socket, in the clear or under TLS, whose every wait has a deadline and can be stopped."""
 
+import errno
+import os
 import select
 import socket
 import ssl
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
 from packhorse.shared.errors import Code, Failure
-from packhorse.transfer_worker.protocols import tcp
 from packhorse.transfer_worker.protocols.patience import Patience
 
 T = TypeVar("T")
@@ -23,17 +25,32 @@ class Broken(Failure):
 
 
 class Channel:
-    def __init__(self, host: str, port: int, patience: Patience) -> None:
-        self.patience = patience
-        self.sock = tcp.connect(host, port, patience)
+    def __init__(self, sock: socket.socket, patience: Patience) -> None:
+        self.sock, self.patience = sock, patience
         self.sock.setblocking(False)
+        self._kept_session: ssl.SSLSession | None = None
 
     @property
-    def peer(self) -> str:
+    def tls_session(self) -> ssl.SSLSession | None:
+        return self._kept_session or (self.sock.session if isinstance(self.sock, ssl.SSLSocket) else None)
+
+    def keep_tls_session(self) -> None:
+        """For a server that never replaces it. Each fetch copies it, which means parsing its certificate."""
+        self._kept_session = self.tls_session
+
+    def dial_beside(self, port: int) -> "Channel":
+        """Another port of the same peer. With no name to look up, this needs no thread."""
         try:
-            return str(self.sock.getpeername()[0])
+            address, _, *scope = self.sock.getpeername()
+            other = Channel(socket.socket(self.sock.family), self.patience)
         except OSError as error:
             raise Broken(self.patience.server, "opening a data connection", error) from error
+        try:
+            other._connect((address, port, *scope))
+        except BaseException:
+            other.close()
+            raise
+        return other
 
     def tune(self, level: int, **options: int) -> None:
         """Set those of the socket options that this system has."""
@@ -67,7 +84,11 @@ class Channel:
         rest = memoryview(data)
 
         def send_some() -> int:
-            return self.sock.send(rest)
+            sent = self.sock.send(rest)
+            with suppress(ssl.SSLWantReadError, ssl.SSLWantWriteError, BlockingIOError):
+                while sent < len(rest):  # TLS takes at most 16 KiB a call.
+                    sent += self.sock.send(rest[sent:])
+            return sent
 
         while rest:
             rest = rest[self._finish(doing, send_some, select.POLLOUT) :]
@@ -91,6 +112,20 @@ class Channel:
     def close(self) -> None:
         self.sock.close()
 
+    def _connect(self, address: tuple[object, ...]) -> None:
+        deadline = time.monotonic() + self.patience.timeout.total_seconds() / 2
+
+        def outcome(seconds: float) -> int | None:
+            if self._await(select.POLLOUT, seconds):
+                return self.sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+            return errno.ETIMEDOUT if time.monotonic() > deadline else None
+
+        self.tune(socket.IPPROTO_TCP, TCP_NODELAY=1)
+        if (code := self.sock.connect_ex(address)) == errno.EINPROGRESS:
+            code = self.patience.wait("connecting", outcome)
+        if code:
+            raise Failure(Code.UNREACHABLE, f"Could not reach {self.patience.server}: {os.strerror(code)}.")
+
     def _read(self) -> bytes:
         records = [self.sock.recv(PIECE_SIZE)]
         if isinstance(self.sock, ssl.SSLSocket):  # It gives at most 16 KiB a call.
@@ -113,7 +148,10 @@ class Channel:
             pass
         except OSError as error:
             raise Broken(self.patience.server, doing, error) from error
+        self._await(event, seconds)
+        return None
+
+    def _await(self, event: int, seconds: float) -> bool:
         poller = select.poll()
         poller.register(self.sock, event)
-        poller.poll(seconds * 1000)
-        return None
+        return bool(poller.poll(seconds * 1000))

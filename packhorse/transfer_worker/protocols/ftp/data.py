@@ -113,7 +113,7 @@ def _dial(session: Session, port: int, reply: Reply) -> Channel:
     if not 0 < port < 65536:
         raise Failure(Code.PROTOCOL_ERROR, f"The server named no valid port in {reply}.")
     try:
-        channel = Channel(session.control.channel.peer, port, session.patience)
+        channel = session.control.channel.dial_beside(port)
     except Failure as failure:
         if failure.code is not Code.UNREACHABLE:
             raise

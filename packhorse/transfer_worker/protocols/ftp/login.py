@@ -10,6 +10,7 @@ from datetime import timedelta
 
 from packhorse.shared.errors import Code, Failure, FileFailure
 from packhorse.shared.model import Connection
+from packhorse.transfer_worker.protocols import tcp
 from packhorse.transfer_worker.protocols.ftp import tls
 from packhorse.transfer_worker.protocols.ftp.channel import Broken, Channel
 from packhorse.transfer_worker.protocols.ftp.control import Control
@@ -28,19 +29,20 @@ class Login:
         self._connection, self._patience, self._server = connection, patience, patience.server
         self.trust = None if connection.type == "ftp" else tls.Trust(connection)
         self.identity: dict[str, str] = {}
+        self._is_vsftpd, self._may_guess_curve = False, True
 
     def connect(self) -> Control:
+        ways_in = {"ftp": self._greeted, "ftpes": self._greeted_then_secured, "ftps": self._greeted_under_tls}
         try:
-            control = self._greeted_under_tls() if self._connection.type == "ftps" else self._greeted()
+            control = ways_in[self._connection.type]()
             with _closed_on_error(control):
-                if self._connection.type == "ftpes":
-                    self._ask_for_tls(control)
-                    self._secure(control)
                 self._log_in(control)
                 if self.trust:
                     control.ask("PBSZ", "0")
                     self._require(control.ask("PROT", "P"), "encrypt its data connections")
                 self._require(control.ask("TYPE", "I"), "transfer in binary")
+                if self._is_vsftpd:  # Others may send a new ticket for each data connection.
+                    control.channel.keep_tls_session()
             return control
         except UntrustedServer as untrusted:
             # A handshake that fails keeps no certificate to show.
@@ -48,7 +50,7 @@ class Login:
             raise
 
     def _dial(self, patience: Patience) -> Control:
-        channel = Channel(self._connection.host, self._connection.port, patience)
+        channel = Channel(tcp.connect(self._connection.host, self._connection.port, patience), patience)
         # Keeps firewalls from forgetting the link during a long file. Many servers mishandle a NOOP then.
         channel.tune(socket.SOL_SOCKET, SO_KEEPALIVE=1)
         channel.tune(socket.IPPROTO_TCP, TCP_KEEPIDLE=_KEEPALIVE_SECONDS, TCP_KEEPINTVL=_KEEPALIVE_SECONDS)
@@ -76,6 +78,24 @@ class Login:
             self._await_greeting(control)
         return control
 
+    def _greeted_then_secured(self) -> Control:
+        """vsftpd is built to take only P-256. Offered another curve first, it asks for a second hello,
+        which costs every file a round trip. A build that won't take P-256 is called again."""
+        assert self.trust
+        with _closed_on_error(self._greeted()) as control:
+            self._ask_for_tls(control)
+            if is_guess := self._is_vsftpd and self._may_guess_curve:
+                self.trust.offer_only("prime256v1")
+            try:
+                self._secure(control)
+                return control
+            except Failure as failure:
+                if not is_guess or failure.code not in (Code.NO_COMMON_ALGORITHM, Code.CONNECTION_LOST):
+                    raise
+        control.channel.close()
+        self.trust, self._may_guess_curve = tls.Trust(self._connection), False
+        return self._greeted_then_secured()
+
     def _greeted_under_tls(self) -> Control:
         with _closed_on_error(self._dial(self._patience)) as control:
             try:
@@ -97,6 +117,7 @@ class Login:
             reply = control.expect("waiting for its greeting").wait()
         if not reply.ok:
             raise Failure(Code.REFUSED, f"{self._server} turned the connection away with {reply}.")
+        self._is_vsftpd = "vsFTPd" in reply.text
 
     def _ask_for_tls(self, control: Control) -> None:
         self._require(control.ask("AUTH", "TLS"), "start TLS, which the type ftpes needs")

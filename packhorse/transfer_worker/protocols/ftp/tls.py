@@ -24,9 +24,12 @@ class Trust:
         self._host, self._pin = connection.host, connection.certificate_sha256
         self._context = unverified() if self._pin else _verifying(connection.ca_certificate)
 
+    def offer_only(self, curve: str) -> None:
+        self._context.set_ecdh_curve(curve)
+
     def secure(self, channel: Channel, control: Channel | None = None) -> bytes:
         """Start TLS, and give the certificate. A data connection resumes the session of its `control`."""
-        session = control.sock.session if control and isinstance(control.sock, ssl.SSLSocket) else None
+        session = control.tls_session if control else None
         server = channel.patience.server
         try:
             certificate = channel.start_tls(self._context, self._host, session).getpeercert(True) or b""
