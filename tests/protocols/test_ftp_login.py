@@ -1,6 +1,7 @@
 import hashlib
 import signal
 import ssl
+import subprocess
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -46,6 +47,17 @@ def test_a_bad_certificate_is_refused_before_login_until_it_is_pinned(vsftpd, co
     endpoint = connect(server, certificate_sha256=offered["certificate_sha256"])
     assert (endpoint.identity, list(endpoint.list(""))) == (offered, [])
     assert sent_a_login(server.commands())
+
+
+def test_a_vsftpd_that_needs_another_curve_than_p256_is_reached(vsftpd, connect, tmp_path):
+    key, pem = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -nodes -subj /CN=partner -newkey ec -pkeyopt ec_paramgen_curve:P-384"
+    subprocess.run([*request.split(), "-keyout", key, "-out", pem], check=True, capture_output=True)
+    certificate = trustme.LeafCert(key.read_bytes(), pem.read_bytes(), [])
+    server = vsftpd(certificate=certificate, tls="TLSv1.2")
+    (server.root / "orders.csv").touch()
+    endpoint = connect(server, certificate_sha256=fingerprint(certificate))
+    assert [name for name, _ in endpoint.list("")] == ["orders.csv"]
 
 
 def test_a_self_signed_certificate_is_refused_by_default(vsftpd, connect):
