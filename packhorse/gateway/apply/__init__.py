@@ -1,0 +1,1 @@
+"""Jobs as code: many definitions, applied or exported at once."""

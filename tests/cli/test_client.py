@@ -1,0 +1,179 @@
+"""The client commands, against the real services."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from click.testing import CliRunner
+
+from packhorse.cli.main import main
+from tests.support.api import unique
+from tests.support.ports import free_port
+from tests.support.stack import REPOSITORY, Stack
+
+
+@pytest.fixture
+def packhorse(stack, api):
+    def packhorse(*arguments, status=0, user=api, input=None, **variables):
+        environment = {"PACKHORSE_URL": stack.url, "PACKHORSE_TOKEN": user.token} | variables
+        done = CliRunner().invoke(
+            main, list(map(str, arguments)), input, environment, False, prog_name="packhorse"
+        )
+        assert done.exit_code == status, done.output
+        return json.loads(done.stdout) if "--json" in arguments else done.output
+
+    return packhorse
+
+
+class TestOnANewInstallation:
+    @pytest.fixture
+    def stack(self, servers, tmp_path):
+        with Stack(tmp_path / "stack", *servers, ["gateway"]) as stack:
+            yield stack
+
+    def test_examples_apply_twice_and_their_export_changes_nothing(self, packhorse, admin):
+        secrets = dict.fromkeys(["ACME_PASSWORD", "BANK_PASSWORD"], "hunter2")
+        secrets["WAREHOUSE_URL"] = "postgresql://u:hunter2@127.0.0.1/warehouse"
+        for example in sorted((REPOSITORY / "examples").iterdir()):
+            for result in ("created", "unchanged"):
+                applied = packhorse("apply", example, "--json", user=admin, **secrets)
+                assert {item["result"] for item in applied["items"]} == {result}
+        assert [job["active"] for job in admin.get("/jobs")["items"]] == [False] * 4
+        admin.job(name="${HOME} $${x}")
+
+        exports = packhorse("export", user=admin), json.dumps(packhorse("export", "--json", user=admin))
+
+        for exported in exports:
+            assert "hunter2" not in exported
+            assert "0 created, 0 changed, 13 unchanged." in packhorse(
+                "apply", "-", input=exported, user=admin
+            )
+
+
+def test_apply_shows_the_difference_and_names_a_mistake(packhorse, api, tmp_path):
+    file, text = tmp_path / "setup.yaml", "jobs:\n- name: no\n  source: {type: upload}\n"
+    packhorse("apply", "-", input=text)
+
+    file.write_text(f"{text}  active: off\n")
+    assert "active: true -> false" in packhorse("apply", file, "--dry-run")
+    assert api.get("/jobs")["items"][0]["active"]
+    file.write_text(f"{text}  retry: {{delay: soon}}\n")
+    assert f'{file}: job "no": retry.delay: ' in packhorse("apply", file, status=2)
+
+
+def test_run_waits_for_the_delivery_and_the_import(packhorse, api, new_place, warehouse, orders_import):
+    source, bank = new_place(), new_place()
+    source.put("out/a.csv", b"id,item\n1,oats\n")
+    job = api.job(source.source(), targets=[bank.target()], **{"import": orders_import})
+
+    run = packhorse("run", job["name"], "--wait", "--json")
+
+    assert [each["status"] for each in (run, *run["followers"])] == ["succeeded"] * 3
+    assert list(bank.contents()) == ["in/a.csv"]
+    assert warehouse.sql("SELECT * FROM orders") == [(1, "oats")]
+    assert "as in/a.csv" in packhorse("files", "--name", "a.csv")
+    assert "1 rows loaded" in packhorse("runs", "--job", job["name"])
+    assert "WORKER" in packhorse("runs", run["id"])
+    assert "bank, import orders" in packhorse("jobs")
+    assert "succeeded" in packhorse("run", job["name"], "--wait", TTY_COMPATIBLE="1")
+
+
+def test_failed_delivery_exits_1_and_files_says_why(packhorse, api, new_place):
+    source, bank = new_place(), new_place("stub", settings={"password": "wrong"})
+    source.put("out/PAY_1.xml")
+    job = api.job(source.source(), targets=[bank.target()], retry={"max_attempts": 1})
+
+    assert "The delivery to bank failed." in packhorse("run", job["name"], "--wait", status=1)
+
+    [row] = packhorse("files", "PAY_").splitlines()[1:]
+    assert "waiting" in row
+    assert api.last(job, "delivery")["error"]["message"] in row
+
+
+def test_files_shows_the_pickup_that_fails(packhorse, api, folder):
+    job = api.job(folder.source("gone/*"), retry={"delay": "1h"})
+
+    assert "still" in packhorse("run", job["name"], "--wait", "--timeout", "0s", status=5)
+    run = api.reach(api.runs(job)[0], lambda run: run["error"])
+
+    assert run["error"]["message"] in packhorse("files", "--name", "a.csv")
+
+
+def test_partners_text_stays_text(packhorse, api, folder):
+    folder.put("out/[red]:smile:\x1b]0;x\x07\n\u202e.csv")
+    api.run(api.job(folder.source()))
+
+    assert r"[red]:smile:\x1b]0;x\x07\n\u202e.csv" in packhorse("files")
+
+
+@pytest.mark.parametrize(
+    ("kind", "untrusting", "key"),
+    [("stub", {"host_keys": []}, "fingerprint"), ("ftpes", {"ca_certificate": None}, "certificate_sha256")],
+)
+def test_trust_needs_a_yes_or_the_fingerprint(packhorse, admin, new_place, kind, untrusting, key):
+    place = new_place(kind, settings=untrusting)
+    offered = packhorse("connections", "check", place.name, "--json", status=1)["result"][key]
+    trust = "connections", "trust", place.name
+
+    assert offered in packhorse(*trust, user=admin, input="n\n", status=1)
+    packhorse(*trust, user=admin, input="", status=1)
+    packhorse(*trust, "--fingerprint", "SHA256:other", user=admin, status=1)
+    packhorse("connections", "check", place.name, status=1)
+    packhorse(*trust, "--fingerprint", offered, user=admin)
+    assert "works" in packhorse("connections", "check", place.name)
+
+    admin.patch(
+        f"/connections/{place.connection['id']}",
+        {"certificate_sha256": None} if kind == "ftpes" else untrusting,
+    )
+    assert "Trusted." in packhorse(*trust, user=admin, input="y\n")
+    assert place.name in packhorse("connections")
+
+
+def test_new_monitor_reads_queues_and_no_jobs(packhorse, admin):
+    name = unique("grafana")
+    packhorse("users", "add", name, "--role", "monitor", user=admin)
+    token = packhorse("users", "--json", "token", name, user=admin)["token"]
+
+    assert name in packhorse("users", PACKHORSE_TOKEN=token)
+    assert "transfer" in packhorse("queues", PACKHORSE_TOKEN=token)
+    packhorse("jobs", PACKHORSE_TOKEN=token, status=4)
+
+
+def test_watch_prints_a_line_for_each_look(stack):
+    command = [sys.executable, "-m", "packhorse", "queues", "--watch", "--json"]
+    environment = stack.environment(token=stack.admin.token)
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
+        try:
+            looks = [json.loads(process.stdout.readline()) for _ in range(2)]
+        finally:
+            process.kill()
+
+    assert [len(look["items"]) for look in looks] == [3, 3]
+
+
+def test_trouble_is_one_line(packhorse):
+    for output in (
+        packhorse("jobs", status=3, PACKHORSE_URL=f"http://127.0.0.1:{free_port()}"),
+        packhorse("jobs", status=2, PACKHORSE_URL="nonsense"),
+        packhorse("jobs", status=4, PACKHORSE_TOKEN="wrong"),
+        packhorse("jobs", status=4, PACKHORSE_TOKEN=""),
+        packhorse("run", "nothing", status=2),
+    ):
+        assert output.startswith("Error: ")
+        assert output.count("\n") == 1
+
+
+def test_shell_completes_a_jobs_name(packhorse, api):
+    api.job(name="nightly")
+
+    assert "_PACKHORSE_COMPLETE" in packhorse("completion", "zsh")
+    words = {"COMP_WORDS": "packhorse run ni", "COMP_CWORD": "2"}
+    assert packhorse(_PACKHORSE_COMPLETE="bash_complete", **words) == "plain,nightly\n"
+
+
+def test_services_import_nothing_of_the_client():
+    script = "import sys, packhorse.cli.main; print({'yaml', 'packhorse.cli.client'} & set(sys.modules))"
+
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

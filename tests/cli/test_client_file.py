@@ -1,0 +1,56 @@
+"""Files as people type them."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from packhorse.cli.client.exits import Stop
+from packhorse.cli.client.setup_file import SetupFile, as_yaml, for_file
+
+
+def read(text, encoding="utf-8"):
+    return SetupFile("f.yaml", text.encode(encoding)).document
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("typed", ["17:30", "2027-01-04", "no", "on", "0123", "1.10", "1e3", "café", "a$b"])
+def test_value_is_what_was_typed(typed, encoding):
+    assert read(f"jobs:\r\n- x: {typed}\r\n  y: null\r\n", encoding) == {"jobs": [{"x": typed, "y": None}]}
+
+
+def test_variable_is_read_after_parsing_and_once(monkeypatch):
+    monkeypatch.setenv("PW", "a: #'\n${PW}")
+
+    assert read("jobs:\n- x: ${PW} $${PW} # ${UNSET}") == {"jobs": [{"x": "a: #'\n${PW} ${PW}"}]}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("x: 1\n  x: 2", 'job "a": x: Is given twice'),
+        ("x: ${NO_SUCH_VARIABLE}", 'job "a": x: The environment variable NO_SUCH_VARIABLE'),
+        ("x: ${A:-b}", 'job "a": x: Write a variable as'),
+        ("x: #hunter2", 'job "a": x: Put quotes'),
+        ("x: &hunter2", 'job "a": x: Put quotes'),
+        ("x: !hunter2", 'job "a": x: Put quotes'),
+        ("x: *hunter2", "line 3: Not valid YAML"),
+        ("x: {name}.done", "line 3: Not valid YAML"),
+        ("x: &x [*x]", "Is nested too deeply"),
+    ],
+)
+def test_mistake_says_where_and_quotes_no_value(line, message):
+    with pytest.raises(Stop) as stop:
+        read(f"jobs:\n- name: a\n  {line}\n")
+
+    assert stop.value.message.startswith(f"f.yaml: {message}")
+    assert "hunter2" not in stop.value.message
+
+
+@given(st.text() | st.text("${}A\n #:\t\x85") | st.sampled_from(["null", "~", "", "no"]))
+def test_exported_text_reads_back_the_same(text):
+    document = {"jobs": [{"sql": text}]}
+
+    assert read(as_yaml(for_file(document)).decode()) == document
+    assert read(json.dumps(for_file(document))) == document
