@@ -6,7 +6,8 @@ from contextlib import closing, contextmanager
 
 import psycopg
 
-from packhorse.shared.db.pool import Database, DatabaseDown
+from packhorse.shared.db import accounts
+from packhorse.shared.db.pool import Database, DatabaseDown, Tx
 from packhorse.shared.presence import GONE_AFTER
 from packhorse.shared.settings import SettingError, Settings
 
@@ -25,6 +26,11 @@ def open_database(settings: Settings) -> Iterator[Database]:
             yield database
     except (DatabaseDown, psycopg.errors.InsufficientPrivilege) as error:
         raise _unusable(error) from None
+
+
+def admin_link(tx: Tx, url: str) -> str:
+    """A one-time link that signs the first admin in to the console, to choose a password."""
+    return f"{url}/#/welcome/{accounts.issue_sign_in_link(tx, accounts.first_admin(tx))}"
 
 
 def is_present(database: Database, service: str) -> bool:

@@ -17,10 +17,23 @@ _SERVICES = {
     "import-worker": "Load files into database tables.",
     "notifier": "Tell owners how their jobs went.",
 }
+_CLIENT_MODULES = {"export": "apply"} | {
+    name: name
+    for name in ("apply", "completion", "connections", "files", "jobs", "queues", "run", "runs", "users")
+}
 _NO_TABLES = "The database has no tables yet. Run `packhorse migrate` first."
 
 
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted([*self.commands, *_CLIENT_MODULES])
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if module := _CLIENT_MODULES.get(cmd_name):
+            command: click.Command = getattr(import_module(f"packhorse.cli.client.{module}"), cmd_name)
+            return command
+        return super().get_command(ctx, cmd_name)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -125,6 +138,22 @@ def admin_token(email: str | None) -> None:
     except UndefinedTable:
         raise click.ClickException(_NO_TABLES) from None
     click.echo(token)
+
+
+@main.command()
+def admin_link() -> None:
+    """Print a one-time link with which the first admin signs in and chooses a password."""
+    from psycopg.errors import UndefinedTable
+
+    from packhorse.cli.database import admin_link, open_database
+
+    configure_logging("admin-link")
+    try:
+        with open_database(Settings()) as database, database.transaction() as tx:
+            link = admin_link(tx, Settings().url)
+    except UndefinedTable:
+        raise click.ClickException(_NO_TABLES) from None
+    click.echo(link)
 
 
 @main.command()

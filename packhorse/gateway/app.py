@@ -12,15 +12,23 @@ from packhorse.gateway.api import access, problems
 from packhorse.gateway.api.context import Services
 from packhorse.gateway.api.openapi import PREFIX, create_api
 from packhorse.gateway.api.parsing import LARGEST_JSON
+from packhorse.gateway.apply import routes as apply
 from packhorse.gateway.audit import routes as audit
 from packhorse.gateway.connections import routes as connections
+from packhorse.gateway.console import routes as console
 from packhorse.gateway.counters import routes as counters
 from packhorse.gateway.files import routes as files
 from packhorse.gateway.imports import routes as imports
 from packhorse.gateway.jobs import routes as jobs
 from packhorse.gateway.operations import routes as operations
+from packhorse.gateway.overview import routes as overview
 from packhorse.gateway.runs import routes as runs
+from packhorse.gateway.sessions import routes as sessions
 from packhorse.gateway.users import routes as users
+
+_CONTENT_POLICY = (
+    "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+)
 
 
 class _ExactJson(DefaultJSONProvider):
@@ -39,11 +47,26 @@ def create_app(services: Services) -> Flask:
     app.url_map.merge_slashes = False
 
     api = create_api(app)
-    for resource in (users, connections, imports, counters, jobs, runs, files, agents, audit, operations):
+    for resource in (
+        overview,
+        sessions,
+        users,
+        connections,
+        imports,
+        counters,
+        jobs,
+        runs,
+        files,
+        agents,
+        audit,
+        operations,
+    ):
         api.register_blueprint(resource.blueprint, url_prefix=PREFIX)
+    api.register_blueprint(apply.blueprint, url_prefix=PREFIX)
     api.register_blueprint(runs.flow_blueprint)
     api.register_blueprint(operations.metrics_blueprint)
     api.register_blueprint(health.blueprint)
+    app.register_blueprint(console.blueprint)
 
     problems.register(app)
     app.before_request(access.authenticate)
@@ -53,5 +76,7 @@ def create_app(services: Services) -> Flask:
 
 def _secure(response: Response) -> Response:
     response.headers["X-Content-Type-Options"] = "nosniff"
+    response.headers["Content-Security-Policy"] = _CONTENT_POLICY
+    response.headers["Referrer-Policy"] = "no-referrer"
     response.headers.setdefault("Cache-Control", "no-store")
     return response

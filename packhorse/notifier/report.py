@@ -72,5 +72,5 @@ def gather(tx: Tx, job: Row, notice: Row, url: str) -> Report:
         ],
         more_files=len(files) > MOST_LISTED,
         repeats=params.get("repeats", 0),
-        link=f"{url}/api/v1/runs/{run['id']}",
+        link=f"{url}/#/runs/{run['id']}",
     )

@@ -14,6 +14,8 @@ ANSWERS = {
     "users":    (401, YES, 403, 403, YES, YES, YES),
     "oneself":  (401, 404, 403, 403, 404, YES, YES),
     "members":  (401, 403, 403, 403, YES, YES, YES),
+    "summary":  (401, 403, 403, 403, YES, YES, YES),
+    "setup":    (401, 403, 403, 403, YES, YES, YES),
     "owner":    (401, 403, 403, 403, 404, YES, YES),
     "agents":   (401, 403, YES, YES, YES, YES, YES),
     "lease":    (401, 403, YES, 404, 404, YES, 404),
@@ -23,9 +25,14 @@ ANSWERS = {
 # fmt: on
 LEASE = "/agent/runs/{id}/{token}"
 ROUTES = {
-    "public": ["GET /healthz", "GET /readyz"],
+    "public": ["GET /healthz", "GET /readyz", "GET POST DELETE /session"],
     "users": ["GET /users", "GET /users/me"],
-    "oneself": ["GET /users/{id}", "GET POST /users/{id}/tokens", "DELETE /users/{id}/tokens/{token_id}"],
+    "oneself": [
+        "GET /users/{id}",
+        "GET POST /users/{id}/tokens",
+        "DELETE /users/{id}/tokens/{token_id}",
+        "PUT /users/{id}/password",
+    ],
     "members": [
         "GET /connections",
         "GET POST /imports",
@@ -35,6 +42,8 @@ ROUTES = {
         "GET /files",
         "GET /agents",
     ],
+    "summary": ["GET /overview", "GET /overview/jobs", "POST /upcoming"],
+    "setup": ["POST /apply", "GET /export"],
     "owner": [
         "GET /connections/{id}",
         "POST /connections/{id}/check",
@@ -116,6 +125,7 @@ def body(things, path):
     """One that is valid, where the body is read before the caller's right to the thing."""
     return {
         "tokens": {"name": "t"},
+        "password": {"password": "long enough to pass"},
         "resend": {"target": "bank"},
         "skip": {"target": "bank"},
         "preview": {"file_id": things.file["id"]},

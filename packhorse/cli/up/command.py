@@ -42,7 +42,9 @@ def run(folder: Path, port: int, workers: int, with_demo: bool) -> None:
 def _announce(installation: Installation, seconds: float) -> None:
     url = installation.gateway.url
     console.print(f"Packhorse is ready at {url} ({seconds:.1f} s)", style="bold green")
-    console.print(f"  API document  {url}/api/v1/openapi.json")
+    if installation.welcome_link:
+        console.print(f"  Sign in once  {installation.welcome_link}")
+    console.print(f"  API reference {url}/docs")
     console.print(f"  Admin token   {installation.token_file}")
     console.print(f"  Settings      {installation.folder / 'env'}")
     console.print(f"  Logs          {installation.folder / 'services/*/log'}")

@@ -5,13 +5,13 @@ import shlex
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from packhorse.cli.database import open_database
+from packhorse.cli.database import admin_link, open_database
 from packhorse.cli.up.host import LOOPBACK, UpError, kept_secret, lock, private_folder, write_private
 from packhorse.cli.up.postgres import PrivatePostgres
 from packhorse.cli.up.rabbitmq import PrivateRabbitMQ
 from packhorse.cli.up.services import Gateway, Service
 from packhorse.cli.up.supervisor import Supervisor
-from packhorse.shared.db.accounts import issue_admin_token, token_holder
+from packhorse.shared.db.accounts import first_admin, has_password, issue_admin_token, token_holder
 from packhorse.shared.db.migrate import migrate
 from packhorse.shared.settings import Settings
 
@@ -24,6 +24,7 @@ class Installation:
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock(self.folder, patience=0)
         self.token_file = self.folder / "admin-token"
+        self.welcome_link: str | None = None
 
         self._variables = {
             name: value
@@ -108,4 +109,6 @@ class Installation:
                 holder = token_holder(tx, token)
                 if not holder or holder["role"] != "admin":
                     token = issue_admin_token(tx, "admin@localhost")
+                if not has_password(tx, first_admin(tx)):
+                    self.welcome_link = admin_link(tx, self.settings.url)
         write_private(self.token_file, f"{token}\n")

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from flask import current_app, g, request
 
+from packhorse.gateway.api import cookie
 from packhorse.gateway.api.context import transaction
 from packhorse.gateway.api.problems import Problem, invalid
 from packhorse.shared.db import accounts
@@ -21,6 +22,7 @@ class Caller:
     id: int
     name: str
     role: str
+    came_by_link: bool = False
 
     @property
     def is_admin(self) -> bool:
@@ -57,16 +59,22 @@ def authenticate() -> None:
     roles = getattr(view, "roles", ("admin", "member"))
     if view is None or not roles:
         return
+    g.caller = _identify()
+    if g.caller.role not in roles:
+        raise Problem(403, f"This needs the role {' or '.join(roles)}; the caller's is {g.caller.role}.")
+
+
+def _identify() -> Caller:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer":
+        if user := cookie.holder():
+            return Caller(user["id"], user["name"], user["role"], user["by_link"])
         raise Problem(401, "Send a token, as `Authorization: Bearer TOKEN`.")
     with transaction() as tx:
         user = accounts.token_holder(tx, token.strip())
     if user is None:
         raise Problem(401, "The token is unknown or has been revoked.")
-    g.caller = Caller(user["id"], user["name"], "agent" if user["scope"] == "agent" else user["role"])
-    if g.caller.role not in roles:
-        raise Problem(403, f"This needs the role {' or '.join(roles)}; the token's is {g.caller.role}.")
+    return Caller(user["id"], user["name"], "agent" if user["scope"] == "agent" else user["role"])
 
 
 def resolve_owner(tx: Tx, name: str | None) -> Row:

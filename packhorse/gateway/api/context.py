@@ -18,6 +18,7 @@ class Services:
         self.vault = Vault(settings.secret_key)
         self.store = Store(settings.store_url)
         self.lease = settings.lease
+        self.is_behind_tls = settings.url.lower().startswith("https:")
         self.private_folders = settings.private_folders
         self._database_url = settings.database_url
         self._amqp_url, self._queue_prefix = settings.amqp_url, settings.queue_prefix

@@ -5,7 +5,7 @@ from typing import Any
 
 from apispec.ext.marshmallow import MarshmallowPlugin
 from apispec.ext.marshmallow.openapi import OpenAPIConverter
-from flask import Flask, Response, jsonify
+from flask import Flask, Response, current_app, jsonify
 from flask_smorest import Api
 from werkzeug.routing import BaseConverter, IntegerConverter, Map
 
@@ -59,10 +59,15 @@ def create_api(app: Flask) -> Api:
 
     @app.get(f"{PREFIX}/openapi.json")
     @public
-    def document() -> Response:
-        return jsonify(_with_problem_media_type(api.spec.to_dict()))
+    def serve_document() -> Response:
+        return jsonify(document())
 
+    app.extensions["openapi"] = api.spec
     return api
+
+
+def document() -> Json:
+    return _with_problem_media_type(current_app.extensions["openapi"].to_dict())
 
 
 def _with_problem_media_type(document: Json) -> Json:

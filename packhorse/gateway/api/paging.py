@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import Any
 
 from marshmallow import Schema, fields
 
@@ -24,11 +25,18 @@ def page_of(item: type[Schema]) -> type[Schema]:
 
 
 def find(
-    tx: Tx, visible: str, filters: Json, limit: int = 1, cursor: int | None = None, among: Sequence[str] = ()
+    tx: Tx,
+    visible: str,
+    filters: Json,
+    limit: int = 1,
+    cursor: int | None = None,
+    among: Sequence[str] = (),
+    **values: object,
 ) -> list[Row]:
     """The rows of the query `visible` that have the filters' values. Only schemas may name the filters.
 
     `among` are queries for ids, which between them must give every row of the answer.
+    `values` are for the placeholders in `visible`.
     """
     conditions = [*matching(filters), *(["id <= %(ceiling)s"] if cursor else [])]
     if among:
@@ -36,7 +44,7 @@ def find(
         tx.execute("SET LOCAL jit = off")  # Compiling would take a hundred times as long as the query.
     where = " AND ".join(conditions) or "true"
     select = f"SELECT * FROM ({visible}) visible WHERE {where} ORDER BY id DESC LIMIT {limit}"
-    values = filters | caller().sees | {"ceiling": cursor - 1 if cursor else LARGEST_ID, "rows": limit}
+    values |= filters | caller().sees | {"ceiling": cursor - 1 if cursor else LARGEST_ID, "rows": limit}
     # Not prepared: a plan for any caller can't use the indexes that an admin's or a member's can.
     return tx.execute(select, values, prepare=False).fetchall()
 
@@ -49,7 +57,7 @@ def filters_of(query: Json) -> Json:
     return {name: value for name, value in query.items() if name not in ("limit", "cursor")}
 
 
-def find_page(tx: Tx, visible: str, query: Json, among: Sequence[str] = ()) -> Json:
-    rows = find(tx, visible, filters_of(query), query["limit"] + 1, query.get("cursor"), among)
+def find_page(tx: Tx, visible: str, query: Json, among: Sequence[str] = (), **values: Any) -> Json:
+    rows = find(tx, visible, filters_of(query), query["limit"] + 1, query.get("cursor"), among, **values)
     items = rows[: query["limit"]]
     return {"items": items, "next": str(items[-1]["id"]) if len(rows) > len(items) else None}

@@ -48,6 +48,13 @@ def invalid(field: str, message: str) -> ValidationError:
     return ValidationError({field: [message]})
 
 
+def by_field(error: ValidationError) -> dict[str, list[str]]:
+    errors: dict[str, list[str]] = {}
+    for field, message in _flatten(error.messages, ()):
+        errors.setdefault(field, []).append(message)
+    return errors
+
+
 def register(app: Flask) -> None:
     for kind in (Problem, ValidationError, HTTPException, DatabaseDown, BusDown, Failure, LeaseLost):
         app.register_error_handler(kind, _respond)
@@ -69,9 +76,7 @@ def _as_problem(error: Exception) -> Problem:
         case Problem():
             return error
         case ValidationError():
-            errors: dict[str, list[str]] = {}
-            for field, message in _flatten(error.messages, ()):
-                errors.setdefault(field, []).append(message)
+            errors = by_field(error)
             field, messages = next(iter(errors.items()))
             return Problem(422, f"{field}: {messages[0]}", errors)
         case HTTPException():

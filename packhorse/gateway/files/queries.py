@@ -1,3 +1,5 @@
+import re
+
 from packhorse.gateway.api.access import caller
 from packhorse.gateway.api.history import newest
 from packhorse.gateway.api.paging import find, find_page
@@ -6,7 +8,7 @@ from packhorse.shared.db.pool import Row, Tx
 from packhorse.shared.model import Json
 
 _VISIBLE = """SELECT f.*, j.name AS job FROM files f JOIN jobs j ON j.id = f.job_id
-              WHERE %(admin)s OR j.owner_id = %(caller)s"""
+              WHERE (%(admin)s OR j.owner_id = %(caller)s)"""
 _DELIVERIES = """SELECT d.*, s.name AS target FROM deliveries d JOIN steps s ON s.id = d.step_id
                  WHERE d.file_id = ANY(%s) ORDER BY d.id"""
 # A file past step (b) may be at the partner already, so only a worker can withdraw it.
@@ -26,9 +28,21 @@ def get_file(tx: Tx, id: int) -> Row:
 
 
 def list_files(tx: Tx, query: Json) -> Json:
-    page = find_page(tx, _VISIBLE, query, _candidates(query))
+    if part := query.pop("search", "").strip():
+        page = find_page(tx, f"{_VISIBLE} AND f.name ~ %(pattern)s", query, pattern=_in_any_case(part))
+    else:
+        page = find_page(tx, _VISIBLE, query, _candidates(query))
     _add_trails(tx, page["items"])
     return page
+
+
+def _in_any_case(text: str) -> str:
+    """A pattern that spells out each letter's cases, since in the C locale Postgres knows only ASCII's."""
+
+    def cases(letter: str) -> str:
+        return "".join(sorted({case for case in (letter, letter.lower(), letter.upper()) if len(case) == 1}))
+
+    return "".join(f"[{cases(each)}]" if each.isalpha() else re.escape(each) for each in text)
 
 
 def _candidates(query: Json) -> list[str]:

@@ -50,6 +50,7 @@ class FileQuery(PageQuery):
     job_id = Id()
     run_id = Id()
     name = Text()
+    search = Text(about="Part of a name, in any case.")
 
 
 class TargetChoiceSchema(Schema):

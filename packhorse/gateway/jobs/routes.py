@@ -4,8 +4,9 @@ from itertools import chain, islice
 from packhorse.gateway.api.access import caller
 from packhorse.gateway.api.context import transaction
 from packhorse.gateway.api.definitions import add_routes
-from packhorse.gateway.api.parsing import Blueprint
+from packhorse.gateway.api.parsing import Blueprint, json_body
 from packhorse.gateway.api.problems import Problem
+from packhorse.gateway.jobs.forecast import ForecastSchema, TimingSchema, forecast
 from packhorse.gateway.jobs.queries import Jobs, target_named
 from packhorse.gateway.jobs.schemas import UpcomingQuery, UpcomingSchema
 from packhorse.gateway.jobs.timing import in_zone
@@ -48,6 +49,19 @@ def upcoming(query: Json, id: int) -> Json:
             islice(chain([first], schedule.upcoming(plan, calendar, begins, begins)), query["count"])
         )
     }
+
+
+@blueprint.route("/upcoming", methods=["POST"])
+@blueprint.doc(requestBody={"content": {"application/json": {"schema": TimingSchema}}})
+@blueprint.response(200, ForecastSchema)
+def try_timing() -> Json:
+    """List the next five times of a job that has yet to be saved.
+
+    A null counts as left out. Mistakes come back as `errors` in a 200, so a form can ask during typing.
+    """
+    with transaction() as tx:
+        moment = now(tx)
+    return forecast(json_body(), moment)
 
 
 @blueprint.route("/jobs/<id:id>/preview", methods=["POST"])

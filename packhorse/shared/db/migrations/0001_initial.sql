@@ -18,6 +18,34 @@ CREATE TABLE tokens (
     created_at timestamptz NOT NULL DEFAULT now()
 );
 
+CREATE TABLE passwords (
+    user_id bigint PRIMARY KEY REFERENCES users ON DELETE CASCADE,
+    hash text NOT NULL
+);
+
+CREATE TABLE sign_in_links (
+    user_id bigint PRIMARY KEY REFERENCES users ON DELETE CASCADE,  -- a new link voids the one before
+    sha256 bytea NOT NULL UNIQUE,
+    expires_at timestamptz NOT NULL
+);
+
+CREATE TABLE sessions (
+    sha256 bytea PRIMARY KEY,
+    user_id bigint NOT NULL REFERENCES users ON DELETE CASCADE,
+    by_link boolean NOT NULL,  -- it may set the password once without knowing the old one
+    expires_at timestamptz NOT NULL
+);
+
+-- Recent wrong passwords. Names are hashed, because people type their password there by mistake.
+CREATE TABLE guesses (
+    kind text CHECK (kind IN ('name', 'address')),
+    sha256 bytea,
+    count integer NOT NULL,
+    expires_at timestamptz NOT NULL,
+    PRIMARY KEY (kind, sha256)
+);
+CREATE INDEX ON guesses (expires_at);
+
 CREATE TABLE workers (
     id uuid PRIMARY KEY,
     service text NOT NULL,
@@ -190,6 +218,7 @@ CREATE TABLE run_totals (
     last_at timestamptz NOT NULL,
     UNIQUE (job_id, step_id, user_id, kind, status)
 ) WITH (fillfactor = 50);
+CREATE INDEX ON run_totals (step_id) WHERE status = 'failed';
 
 CREATE FUNCTION count_run() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -259,6 +288,10 @@ CREATE INDEX ON files (job_id, (-id));
 CREATE INDEX ON files (hashtextextended(name, 0), job_id, (-id));
 CREATE INDEX ON files (run_id, (-id));
 CREATE INDEX ON files (arrived_at) WHERE expired_at IS NULL;
+CREATE INDEX ON files (arrived_at) INCLUDE (job_id, size);
+-- Finds a file by any part of its name.
+CREATE EXTENSION IF NOT EXISTS pg_trgm;
+CREATE INDEX ON files USING gin (name gin_trgm_ops);
 
 -- What a source held at each path when it was last taken. See shared/files/sink.py.
 CREATE TABLE sightings (
@@ -307,6 +340,7 @@ CREATE TABLE deliveries (
 CREATE UNIQUE INDEX ON deliveries (file_id, step_id) WHERE status = 'waiting';
 CREATE INDEX ON deliveries (step_id, id) WHERE status = 'waiting' OR phase IS NOT NULL;
 CREATE INDEX ON deliveries (file_id);
+CREATE INDEX ON deliveries (finished_at) INCLUDE (step_id) WHERE status = 'delivered';
 CREATE INDEX ON deliveries (run_id) WHERE run_id IS NOT NULL;
 
 -- A file's way into the job's import. A reimport is a new row, and so has a new receipt.

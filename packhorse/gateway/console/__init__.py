@@ -1,0 +1,1 @@
+"""The pages for browsers: the console, and the API reference."""

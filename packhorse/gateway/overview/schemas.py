@@ -1,0 +1,62 @@
+from marshmallow import Schema, fields
+
+from packhorse.gateway.api.fields import Id, choice, list_of
+from packhorse.gateway.runs.schemas import RunErrorSchema
+
+
+class _Step(Schema):
+    job_id = fields.Integer()
+    job = fields.String()
+    kind = choice("pickup", "query", "delivery", "import")
+    target = fields.String(allow_none=True)
+    since = fields.DateTime()
+
+
+class FailingStepSchema(_Step):
+    status = choice("failed", "retrying")
+    run_id = fields.Integer(allow_none=True, metadata={"description": "Null once retention has removed it."})
+    error = fields.Nested(RunErrorSchema, allow_none=True)
+
+
+class LateStepSchema(_Step):
+    run_id = fields.Integer(allow_none=True)
+    reason = fields.String()
+
+
+class WaitingStepSchema(_Step):
+    files = fields.Integer()
+
+
+class HourSchema(Schema):
+    hour = fields.DateTime()
+    taken = fields.Integer()
+    delivered = fields.Integer()
+    bytes = fields.Integer(metadata={"description": "Of the files taken."})
+
+
+class OverviewSchema(Schema):
+    jobs = fields.Integer()
+    failing = fields.List(fields.Nested(FailingStepSchema), metadata={"description": "The latest 100."})
+    late = fields.List(fields.Nested(LateStepSchema), metadata={"description": "The oldest 100."})
+    waiting = fields.List(fields.Nested(WaitingStepSchema), metadata={"description": "The oldest 100."})
+    activity = fields.List(fields.Nested(HourSchema), metadata={"description": "24 hours, oldest first."})
+
+
+class JobStateQuery(Schema):
+    id = list_of(Id(), metadata={"description": "Repeat it for each job."})
+
+
+class LastRunSchema(Schema):
+    id = fields.Integer()
+    at = fields.DateTime()
+
+
+class JobStateSchema(Schema):
+    job_id = fields.Integer()
+    state = choice("paused", "failed", "retrying", "running", "ok", "new")
+    last_run = fields.Nested(LastRunSchema, allow_none=True, metadata={"description": "Of its source."})
+    waiting_files = fields.Integer(metadata={"description": "A file counts once for each step it waits for."})
+
+
+class JobStatesSchema(Schema):
+    items = fields.List(fields.Nested(JobStateSchema))

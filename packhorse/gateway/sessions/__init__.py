@@ -1,0 +1,1 @@
+"""Signing in to the console: passwords, one-time links and cookies."""
