@@ -1,5 +1,6 @@
 """Did the file get there, and if not, why?"""
 
+import shlex
 from collections.abc import Iterator
 from functools import cache
 
@@ -75,14 +76,14 @@ def _explain_waits(api: Api, found: list[Json]) -> None:
         latest = api.items("/runs", 2, job_id=job_id, kind=kind, target=target)
         open_runs = [run for run in latest if run["status"] in OPEN]
         run = open_runs[-1] if open_runs else latest[0] if latest else None
-        parts, option = [], f" --target {target}" if target else ""
+        parts, trigger = [], shlex.join(["run", job["name"], *(["--target", target] if target else [])])
         if run and run["status"] != "succeeded":
             parts += [f"Run {run['id']} {'is ' if open_runs else ''}{run['status']}.", remark(run)]
         if not job["active"]:
             parts.append("The job is paused.")
         elif not open_runs:
             due = next((each["next_run_at"] for each in job["targets"] if each["name"] == target), None)
-            parts.append(f"Due at {when(due)}." if due else f"Waits for `packhorse run{option}`.")
+            parts.append(f"Due at {when(due)}." if due else f"Waits for `packhorse {trigger}`.")
         return " ".join(filter(None, parts))
 
     for file in found:
