@@ -39,6 +39,7 @@ def test_each_target_has_a_backlog_of_its_own(api, folder, partner):
         ("down", "waiting"),
         ("up", "delivered"),
     ]
+    assert api.files(job)[0]["deliveries"][0]["error"]["code"] == "unreachable"
 
 
 @pytest.mark.parametrize("nudge", ["arrival", "job trigger", "target trigger"])

@@ -9,8 +9,17 @@ from packhorse.shared.model import Json
 
 _VISIBLE = """SELECT f.*, j.name AS job FROM files f JOIN jobs j ON j.id = f.job_id
               WHERE (%(admin)s OR j.owner_id = %(caller)s)"""
-_DELIVERIES = """SELECT d.*, s.name AS target FROM deliveries d JOIN steps s ON s.id = d.step_id
-                 WHERE d.file_id = ANY(%s) ORDER BY d.id"""
+# A file that waits has no error of its own while the partner can't be reached. Its target's run has.
+_DELIVERIES = """
+    SELECT d.*, s.name AS target, coalesce(d.error, r.error) AS error, coalesce(r.id, d.run_id) AS run_id
+    FROM deliveries d JOIN steps s ON s.id = d.step_id JOIN files f ON f.id = d.file_id
+    LEFT JOIN LATERAL (
+        SELECT id, error FROM runs WHERE d.status = 'waiting' AND d.error IS NULL AND id = coalesce(
+            (SELECT id FROM runs WHERE step_id = s.id AND status IN ('running', 'retrying') LIMIT 1),
+            (SELECT (SELECT id FROM runs WHERE total_id = t.id ORDER BY -id LIMIT 1) FROM run_totals t
+             WHERE t.job_id = s.job_id AND t.step_id = s.id AND t.last_at > f.arrived_at
+             ORDER BY t.last_at DESC LIMIT 1))) r ON true
+    WHERE d.file_id = ANY(%s) ORDER BY d.id"""
 # A file past step (b) may be at the partner already, so only a worker can withdraw it.
 _SKIP = """
     UPDATE deliveries SET withdraw = true,

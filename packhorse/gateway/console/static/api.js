@@ -1,0 +1,42 @@
+// The console's only way to the server: the same /api/v1 that any client has.
+
+export const session = { user: null, csrf: null };
+export const isAdmin = () => session.user?.role === "admin";
+
+export class Problem extends Error {
+  constructor(status, document) {
+    super(document?.detail ?? `The server answered ${status}.`);
+    this.status = status;
+    this.errors = document?.errors ?? {};
+  }
+}
+
+export function address(path, query = {}) {
+  const pairs = Object.entries(query).flatMap(([name, value]) => [value].flat().map((each) => [name, each]));
+  const text = new URLSearchParams(pairs.filter(([, value]) => value != null && value !== "")).toString();
+  return `api/v1${path}${text && "?" + text}`;
+}
+
+// A counter can have more digits than a JavaScript number keeps.
+const exactly = (key, value, context) =>
+  key === "value" && typeof value === "number" ? (context?.source ?? String(value)) : value;
+
+export async function call(method, path, { body, query, etag } = {}) {
+  const raw = body instanceof Blob;
+  const headers = { "Content-Type": raw ? "application/octet-stream" : "application/json" };
+  if (session.csrf) headers["X-CSRF-Token"] = session.csrf;
+  if (etag) headers["If-Match"] = etag;
+  const reply = await fetch(address(path, query), { method, headers, body: raw ? body : JSON.stringify(body) }).catch(
+    () => Promise.reject(new Problem(0, { detail: "The server does not answer." })),
+  );
+  const isJson = /json/.test(reply.headers.get("Content-Type")) && reply.status !== 204;
+  const document = isJson ? JSON.parse(await reply.text(), exactly) : null;
+  if (reply.status === 401 && session.user) location.reload();
+  if (!reply.ok) throw new Problem(reply.status, document);
+  return document && Object.defineProperty(document, "etag", { value: reply.headers.get("ETag") });
+}
+
+export const get = (path, query) => call("GET", path, { query });
+export const post = (path, body) => call("POST", path, { body });
+export const patch = (path, body) => call("PATCH", path, { body });
+export const items = async (path, query) => (await get(path, { limit: 1000, ...query })).items;

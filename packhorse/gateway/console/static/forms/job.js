@@ -1,0 +1,198 @@
+// The form of a job.
+
+import { isAdmin, items, post, session } from "../api.js";
+import { h, redraw } from "../dom.js";
+import { button, heading, link } from "../widgets.js";
+import { moment, scheduleInWords } from "../words.js";
+import { definitionForm, read } from "./form.js";
+import { flag, list, select, text, withDefault } from "./inputs.js";
+import { ownerField } from "./owner.js";
+import { days, retryFields, scheduleFields } from "./timing.js";
+
+const FILES = ["sftp", "ftp", "ftpes", "ftps", "local"];
+const DATABASES = ["postgres", "mysql"];
+const SOURCES = { pull: "Fetch from a connection", upload: "Uploads to the API", agent: "A site agent", query: "A SQL query" };
+const MODES = { auto: "By the statement", value: "Its first value", rows: "Its number of rows" };
+
+function connection(path, known, types) {
+  const names = known.connections.filter((each) => types.includes(each.type)).map((each) => each.name);
+  const help = names.length ? "Admins make connections, and lend them." : ["None yet. ", isAdmin() ? link("/connections/new", "Make one.") : "Ask an admin."];
+  return select(path, "Connection", help, names, { blank: "Choose…" });
+}
+
+const owned = (job, things) => things.filter((each) => each.owner === (job.owner ?? session.user.name)).map((each) => each.name);
+
+function sourceSection(job, known) {
+  const { type, after_pickup } = job.source;
+  const isSearched = type === "pull" || type === "agent";
+  const counts = type === "query" || type === "agent";
+  const keeping = { keep: "Keep it there", delete: "Delete it", move: "Move it" };
+  return {
+    title: "Source",
+    fields: [
+      select("source.type", "Files or numbers come by", "Where the job starts.", SOURCES, { reshapes: true }),
+      type === "pull" && connection("source.connection", known, FILES),
+      type === "query" && connection("source.connection", known, DATABASES),
+      type === "pull" && text("source.path", "Path", "One file, or a glob with *, ? and **.", { example: "outbox/*.csv" }),
+      type === "agent" && [
+        text("source.path", "Path", "Absolute, on the agent's machine. Blank for only a query.", { example: "C:\\exports\\*.csv" }),
+        text("source.query", "Query", "The name of one in the agent's file."),
+        text("source.host", "Host", "Only the agent on this machine does the job.", { example: "any" }),
+      ],
+      isSearched && select("source.after_pickup", "After pickup", "Only once the file is safely stored.", keeping, { reshapes: true }),
+      isSearched && after_pickup === "move" && text("source.move_to", "Move to", "A template, like a target's path.", { example: "archive/{date:%Y}/" }),
+      type === "query" && [
+        text("source.sql", "SQL", "One statement that only reads.", { type: "area", wide: true }),
+        withDefault("source.timeout", "Time limit", "For the statement.", "5m"),
+      ],
+      counts && select("source.mode", "Count", "A statement with COUNT, SUM and the like gives its value.", MODES),
+      counts && select("counter", "Counter", "The one that the query sets.", owned(job, known.counters), { blank: "None" }),
+    ],
+    more: isSearched ? [
+      withDefault("source.settle", "Settle time", "A file must stay unchanged for this long.", "10s"),
+      text("source.ready_marker", "Ready marker", "Take a file only once this exists beside it.", { example: "{name}.done" }),
+      select("source.take", "Take", "Of files that stay at the source.", { new: "Each version once", all: "Every file, on every run" }),
+      select("source.existing", "Files already there", "At the first run.", { take: "Take them", skip: "Only record them" }),
+      { path: "source.required", label: "Fail if no file matches", help: "Unless set, only for a single kept file.", type: "flag", leftOut: true },
+      list("source.exclude", "Exclude", "Globs to leave alone, one a line.", { initial: undefined, leftOut: true, example: "dot files and partial uploads" }),
+    ] : [],
+    finish(document) {
+      document.counter ??= null;
+      if (type === "query") Object.assign(document, { targets: [], import: null });
+      if (type === "upload") document.schedule = { type: "manual" };
+    },
+  };
+}
+
+function scheduleSection(job, outlook) {
+  const zones = ["UTC", ...Intl.supportedValuesOf("timeZone")];
+  return {
+    title: "Schedule",
+    fields: [
+      job.source.type !== "upload" && scheduleFields(job, "schedule", false),
+      text("timezone", "Time zone", "For all of the job's times.", { suggestions: zones }),
+    ],
+    footer: outlook,
+    more: [
+      text("starts_at", "Starts", "Nothing starts by itself before this.", { example: "2027-03-01" }),
+      text("ends_at", "Ends", "Nor after this. A bare date is that day's end.", { example: "2027-06-30" }),
+      days("allowed_days", "Allowed days", "A run on another day waits for the next allowed one."),
+      isAdmin() && text("blackout.start", "Blackout from", "No attempt of any step starts in it. Only admins see it.", { example: "08:00" }),
+      isAdmin() && text("blackout.end", "Blackout until", "It may cross midnight.", { example: "17:00" }),
+    ],
+    finish(document) {
+      if (document.blackout && !document.blackout.start && !document.blackout.end) document.blackout = null;
+    },
+  };
+}
+
+function targetSection(job, position, known, draw) {
+  const at = `targets.${position}`;
+  const clashes = { fail: "Fail, and try again", overwrite: "Overwrite it", rename: "Add a number", skip: "Skip the file" };
+  return {
+    title: `Target ${position + 1}`,
+    actions: button("Remove", () => (job.targets.splice(position, 1), draw())),
+    fields: [
+      text(`${at}.name`, "Target name", "Renaming it makes a new target.", { example: "bank" }),
+      connection(`${at}.connection`, known, FILES),
+      text(`${at}.path`, "Destination", "A folder ending in /, or a template with {name}, {stem}, {ext}, {path}, {job}, {file_id}, {date:%Y%m%d}.", { example: "inbox/" }),
+      select(`${at}.if_exists`, "If the name is taken", "At the destination.", clashes),
+      scheduleFields(job, `${at}.schedule`, true),
+    ],
+    more: [
+      text(`${at}.ready_marker`, "Ready marker", "An empty file, written after each file.", { example: "{name}.done" }),
+      flag(`${at}.ordered`, "Strictly in order", "A file that fails holds back the rest."),
+      retryFields(`${at}.retry`, true),
+    ],
+  };
+}
+
+function describe(job, draw, known, outlook) {
+  const hasFiles = job.source.type !== "query";
+  const addTarget = () => {
+    job.targets.push({});
+    draw();
+    document.getElementById(`field-targets.${job.targets.length - 1}.name`).focus();
+  };
+  const hooks = known.connections.filter((each) => each.type === "webhook").map((each) => each.name);
+  const notices = { always: "Successes and failures", on_error: "Only failures", never: "Nothing" };
+  return [
+    {
+      title: "Job",
+      fields: [
+        text("name", "Name", "It heads each mail.", { example: "acme-orders" }),
+        known.owner,
+        flag("active", "Active", "While off, nothing of the job starts.", true),
+      ],
+    },
+    sourceSection(job, known),
+    job.source.type === "agent" && {
+      title: "OS-user lock",
+      fields: [
+        text("os_user", "OS user", "Blank it, and the next agent to check in fills it."),
+        flag("exit_on_os_user_mismatch", "Stop an agent that runs as someone else", "It then runs nothing, and exits."),
+      ],
+    },
+    scheduleSection(job, outlook),
+    hasFiles && job.targets.map((_, position) => targetSection(job, position, known, draw)),
+    hasFiles && {
+      title: "Where files go",
+      text: "Each target gets its own copy, and retries on its own.",
+      actions: button("Add a target", addTarget),
+      fields: [select("import", "Import", "Loads each file into a table.", owned(job, known.imports), { blank: "None" })],
+      finish: (document) => (document.targets ??= []),
+    },
+    {
+      title: "Notices and retries",
+      fields: [
+        select("notify", "Mail the owner", "A run that is retrying sends nothing.", notices),
+        list("notify_also", "Also mail", "Addresses, one a line.", { rows: 2 }),
+      ],
+      more: [
+        retryFields("retry", false),
+        select("run_on_failure", "On failure, run", "Once this job has finally failed.", owned(job, known.jobs), { blank: "Nothing" }),
+        { path: "webhooks", label: "Webhooks", help: "They get every event.", type: "several", options: hooks, initial: [], none: "No webhook connection yet." },
+      ],
+    },
+  ];
+}
+
+const TIMING = ["schedule", "timezone", "starts_at", "ends_at", "allowed_days", "blackout"];
+
+/** Keeps an element telling the schedule in words, with its next times as the server works them out. */
+function forecaster(element) {
+  let timer, asked;
+  return (job) => {
+    const timing = Object.fromEntries(TIMING.map((key) => [key, read(job, key)]));
+    if (asked === (asked = JSON.stringify(timing))) return;
+    const mine = asked;
+    clearTimeout(timer);
+    timer = setTimeout(async () => {
+      const { items, errors } = await post("/upcoming", timing).catch(() => ({ errors: { "": ["The server does not answer."] } }));
+      if (mine !== asked) return;
+      const fault = Object.entries(errors ?? {})[0];
+      redraw(element, fault
+        ? h("span", { class: "quiet" }, "The next times show here once the schedule is complete.")
+        : [h("strong", {}, scheduleInWords(timing.schedule)), h("ul", {}, items.slice(0, 3).map((time) => h("li", {}, moment(time, zoneOf(timing)))))]);
+    }, 250);
+  };
+}
+
+const zoneOf = ({ timezone }) => timezone?.trim().replaceAll(" ", "_") ?? "UTC";
+
+export async function jobForm(job) {
+  const [connections, imports, counters, jobs] = await Promise.all(
+    ["/connections", "/imports", "/counters", "/jobs"].map((path) => items(path)));
+  const owner = await ownerField("Gets the mail.");
+  const known = { connections, imports, counters, jobs: jobs.filter((each) => each.id !== job?.id), owner };
+  const outlook = h("div", { class: "outlook", "aria-live": "polite" });
+  const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  return [
+    heading(job ? `Edit ${job.name}` : "New job", { above: link("/jobs", "Jobs") }),
+    definitionForm("jobs", job, {
+      initial: { source: { type: "pull" }, schedule: { type: "manual" }, timezone, targets: [] },
+      describe: (document, draw) => describe(document, draw, known, outlook),
+      aside: forecaster(outlook),
+    }),
+  ];
+}

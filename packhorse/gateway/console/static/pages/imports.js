@@ -1,0 +1,62 @@
+import { get, items } from "../api.js";
+import { definitionForm } from "../forms/form.js";
+import { list, select, text, withDefault } from "../forms/inputs.js";
+import { ownerField } from "../forms/owner.js";
+import { card, code, deleteButton, empty, heading, link, linkButton, pages, table } from "../widgets.js";
+
+const MODES = {
+  append: "Add its rows", upsert: "Update rows by key, and add the rest",
+  replace: "Replace the table's rows", replace_batch: "Replace them with a whole pickup's",
+};
+const SHOWN = { blank: "As the file shows" };
+
+async function index() {
+  const draw = (imports) => table(imports, {
+    Import: (each) => link(`/imports/${each.id}`, each.name), Table: (each) => [`${each.connection}: `, code(each.table)],
+    "Each file will": (each) => MODES[each.mode], Owner: (each) => each.owner,
+  }, empty("No imports yet", "An import loads a job's files into a Postgres table."));
+  return [heading("Imports", { actions: linkButton("/imports/new", "New import", "primary") }), card(null, await pages("/imports", {}, draw))];
+}
+
+const describe = (connections, owner) => ({ mode }) => [
+  {
+    title: "Import",
+    fields: [
+      text("name", "Name", "Jobs refer to it by this.", { example: "orders" }), owner,
+      select("connection", "Database", "A Postgres connection.", connections, { blank: "Choose…" }),
+      text("table", "Table", "If it is missing, it is made with text columns.", { example: "sales.orders" }),
+      select("mode", "Each file will", "All or nothing, either way.", MODES, { blank: "Choose…", reshapes: true }),
+      mode === "upsert" && list("key", "Key", "Columns, one a line.", { rows: 2 }),
+      withDefault("max_rejects", "Most rejected rows", "Past this, nothing of the file is loaded.", "0"),
+    ],
+    more: [
+      { path: "columns", label: "Columns", help: "For headers that differ from their columns, one a line.", type: "map", initial: {}, example: "Order No = order_id" },
+      list("optional_columns", "Optional columns", "Those that a file may lack, one a line."),
+    ],
+  },
+  {
+    title: "Format",
+    text: "Needed only where a file leaves something open. An error then names the field.",
+    fields: [
+      select("format.type", "Type", "Of the file.", { csv: "Delimited text", xlsx: "Workbook", jsonl: "JSON Lines" }, SHOWN),
+      select("format.decimal", "Decimal mark", "For 1,234.", { ".": "Point", ",": "Comma" }, SHOWN),
+      select("format.date_order", "Date order", "For 03/04/2026.", { dmy: "Day, month, year", mdy: "Month, day, year", ymd: "Year, month, day" }, SHOWN),
+      text("format.encoding", "Encoding", "A byte-order mark overrules it.", { example: "utf-8" }),
+    ],
+    more: [
+      text("format.delimiter", "Delimiter", "One character, or “tab”."),
+      text("format.header_row", "Header's row", "Counted from 1."),
+      text("format.sheet", "Sheet", "Of a workbook, by name."),
+    ],
+  },
+];
+
+async function edit(existing) {
+  const connections = (await items("/connections", { type: "postgres" })).map((each) => each.name);
+  return [
+    heading(existing?.name ?? "New import", { above: link("/imports", "Imports"), actions: existing && deleteButton("imports", existing) }),
+    definitionForm("imports", existing, { describe: describe(connections, await ownerField()), next: () => "/imports" }),
+  ];
+}
+
+export const routes = { "/imports": index, "/imports/new": () => edit(), "/imports/:id": async ({ id }) => edit(await get(`/imports/${id}`)) };

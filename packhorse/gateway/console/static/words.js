@@ -1,0 +1,67 @@
+// Numbers, times and schedules in words.
+
+import { h } from "./dom.js";
+
+export const DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
+
+export function size(bytes) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  const number = (bytes / 1024 ** power).toLocaleString(undefined, { maximumFractionDigits: 1 });
+  return `${number} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+export function span(seconds) {
+  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  const units = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]];
+  const [length, unit] = units.find(([each]) => seconds >= each);
+  return `${Math.round(seconds / length)} ${unit}`;
+}
+
+export function moment(time, timeZone) {
+  const parts = { weekday: "short", day: "numeric", month: "short", year: "numeric", hour: "2-digit" };
+  const clock = { minute: "2-digit", hourCycle: "h23", timeZone, timeZoneName: "short" };
+  return new Date(time).toLocaleString(undefined, { ...parts, ...clock });
+}
+
+export function when(time, otherwise = "—") {
+  if (!time) return h("span", { class: "quiet" }, otherwise);
+  const seconds = (new Date(time) - Date.now()) / 1000;
+  const distance = span(Math.max(1, Math.abs(seconds)));
+  const text = seconds > 1 ? `in ${distance}` : seconds > -45 ? "just now" : `${distance} ago`;
+  return h("time", { datetime: time, title: moment(time) }, text);
+}
+
+export const took = ({ started_at, finished_at }) =>
+  started_at && finished_at ? span((new Date(finished_at) - new Date(started_at)) / 1000) : "";
+
+export const stepName = (run) => (run.target ? `Delivery to ${run.target}` : capital(run.kind));
+
+function days(chosen) {
+  if (chosen.length === 7) return "Every day";
+  return chosen.join() === DAYS.slice(0, 5).join() ? "Weekdays" : chosen.map(capital).join(", ");
+}
+
+export function scheduleInWords(schedule) {
+  const { interval, day, at, expression } = schedule;
+  switch (schedule.type) {
+    case "every": return `Every ${interval}`;
+    case "daily": return schedule.days.length ? `${days(schedule.days)} at ${at}` : "Only when triggered";
+    case "weekly": return `Every ${capital(day)} at ${at}`;
+    case "monthly": return `${Number(day) === 31 ? "The last day" : `Day ${day}`} of each month at ${at}`;
+    case "cron": return `By the cron line ${expression}`;
+    case "on_arrival": return "As files arrive";
+    default: return "Only when triggered";
+  }
+}
+
+export function sourceInWords(source) {
+  switch (source.type) {
+    case "pull": return `${source.connection}: ${source.path}`;
+    case "query": return `Query on ${source.connection}`;
+    case "agent": return `Agent: ${[source.path, source.query].filter(Boolean).join(" and ")}`;
+    default: return "Uploads";
+  }
+}

@@ -1,0 +1,216 @@
+import re
+
+from playwright.sync_api import expect
+
+from packhorse.gateway.jobs.schemas import JobSchema, SourceSchema, TargetSchema
+from tests.support.sftp_stub import PASSWORD, SftpStub
+from tests.support.waiting import eventually
+
+
+def click(page, name, role="button"):
+    page.get_by_role(role, name=name, exact=True).first.click()
+
+
+def fill(page, values):
+    for name, value in values.items():
+        control = page.locator(f'[name="{name}"]')
+        (
+            control.select_option
+            if control.evaluate("element => element.tagName") == "SELECT"
+            else control.fill
+        )(value)
+
+
+def unfold(page):
+    page.locator("details").first.wait_for()
+    for details in page.locator("details").all():
+        details.evaluate("element => element.open = true")
+
+
+def expect_refusals(page, status):
+    """Chromium logs each answer that is not a success."""
+    assert page.errors and all(f"status of {status}" in error for error in page.errors)
+    page.errors.clear()
+
+
+def test_operator_sets_up_a_partner_watches_a_run_recover_and_resends_its_file(
+    page, sign_in, admin, exits, tmp_path
+):
+    acme = exits.enter_context(SftpStub(tmp_path))
+    sign_in(admin)
+    click(page, "Sign out")
+    fill(page, {"name": "admin", "password": "correct horse battery"})
+    page.keyboard.press("Enter")
+
+    click(page, "Connections", "link")
+    click(page, "New connection", "link")
+    fill(
+        page,
+        {
+            "name": "acme",
+            "host": "127.0.0.1",
+            "port": str(acme.port),
+            "username": "dana",
+            "password": PASSWORD,
+        },
+    )
+    click(page, "Save")
+    click(page, "Test")
+    click(page, "Trust this key")
+    expect(page.get_by_role("dialog")).to_contain_text(acme.connection("acme")["host_keys"][0])
+    assert acme.logins == []
+    click(page, "It matches")
+    expect(page.get_by_text("It works.")).to_be_visible()
+
+    click(page, "Jobs", "link")
+    click(page, "New job", "link")
+    fill(page, {"name": "payments", "source.connection": "acme", "source.path": "out/*.xml"})
+    click(page, "Add a target")
+    unfold(page)
+    fill(
+        page,
+        {
+            "targets.0.name": "bank",
+            "targets.0.connection": "acme",
+            "targets.0.path": "in/",
+            "source.settle": "0s",
+            "retry.delay": "1h",
+        },
+    )
+    click(page, "Save")
+    click(page, "Run now")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Retrying")
+    expect(page.get_by_role("region", name="Attempts")).to_contain_text("not_found")
+
+    (acme.root / "out").mkdir()
+    (acme.root / "out/March <b>.xml").write_bytes(b"<pay/>")
+    click(page, "Retry now")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Succeeded")
+    eventually((delivered := acme.root / "in/March <b>.xml").exists)
+    delivered.unlink()
+
+    click(page, "Files", "link")
+    page.get_by_label("Search by name").fill("march")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("bank: delivered")).to_be_visible()
+    click(page, "March <b>.xml", "link")
+    with page.expect_download() as download:
+        click(page, "Download", "link")
+    assert download.value.path().read_bytes() == b"<pay/>"
+    click(page, "Resend")
+    page.get_by_role("dialog").get_by_role("button", name="Resend").click()
+    expect(page.get_by_role("region", name="Trail").get_by_text("Delivered", exact=True)).to_have_count(2)
+    assert delivered.read_bytes() == b"<pay/>"
+
+
+def test_wrong_password_is_refused(page, api):
+    page.goto("/")
+    fill(page, {"name": api.user["name"], "password": "not the right one"})
+    click(page, "Sign in")
+
+    expect(page.get_by_role("alert")).to_be_visible()
+    expect(page.get_by_role("navigation")).to_have_count(0)
+    expect_refusals(page, 401)
+
+
+def test_form_tells_the_schedule_and_puts_errors_at_their_fields(page, sign_in, api, folder):
+    sign_in(api)
+    page.goto("/#/jobs/new")
+    fill(
+        page,
+        {"name": "rates", "source.connection": folder.name, "source.path": "out/*", "timezone": "Asia/Tokyo"},
+    )
+    fill(page, {"schedule.type": "weekly", "schedule.day": "fri", "schedule.at": "06:00"})
+    expect(page.locator(".outlook")).to_contain_text(re.compile(r"Every Fri at 06:00Fri.*06:00"))
+
+    unfold(page)
+    fill(page, {"source.settle": "soon"})
+    click(page, "Save")
+
+    expect(page.get_by_label("Settle time")).to_be_focused()
+    expect(page.get_by_label("Settle time")).to_have_accessible_description(re.compile("Not a duration"))
+    expect(page.get_by_label("Blackout from")).to_have_count(0)
+    expect_refusals(page, 422)
+
+
+def test_saving_a_job_unedited_changes_nothing_and_os_user_can_be_blanked(page, sign_in, admin, api, folder):
+    target = folder.target(
+        schedule={"type": "monthly", "day": 31, "at": "06:00"}, retry={"max_attempts": 2}, ordered=True
+    )
+    source = {"type": "agent", "path": "/srv/*.csv", "after_pickup": "move", "move_to": "old/", "exclude": []}
+    job = api.job(
+        source,
+        targets=[target],
+        os_user="dana",
+        notify_also=["a@example.com"],
+        allowed_days=["mon"],
+        ends_at="2999-01-01",
+    )
+    job = admin.edit(job, blackout={"start": "08:00", "end": "17:00"})
+    sign_in(admin)
+
+    for typed, expected in (({}, job), ({"os_user": ""}, job | {"os_user": None})):
+        page.goto(f"/#/jobs/{job['id']}/edit")
+        fill(page, typed)
+        click(page, "Save")
+        expect(page.get_by_role("link", name="Edit")).to_be_visible()
+        assert admin.get(f"/jobs/{job['id']}") == expected
+
+
+def test_form_has_a_field_for_every_setting_of_a_job(page, sign_in, admin):
+    sign_in(admin)
+    page.goto("/#/jobs/new")
+    click(page, "Add a target")
+    fill(page, {"source.after_pickup": "move"})
+    offered = set()
+    for kind in SourceSchema.variants:
+        fill(page, {"source.type": kind})
+        offered.update(
+            page.locator("[id^=field-]").evaluate_all("fields => fields.map(field => field.id.slice(6))")
+        )
+
+    schemas = [
+        ("", JobSchema()),
+        ("targets.0.", TargetSchema()),
+        *(("source.", each) for each in SourceSchema.variants.values()),
+    ]
+    settings = {
+        prefix + (field.data_key or name)
+        for prefix, schema in schemas
+        for name, field in schema.load_fields.items()
+    }
+    assert {
+        path for path in settings if not any(f"{each}.".startswith(f"{path}.") for each in offered)
+    } == set()
+
+
+def test_member_makes_an_import_and_a_token_and_reads_rejects(page, sign_in, api, warehouse):
+    warehouse.sql("CREATE TABLE stock (id integer)")
+    sign_in(api)
+    page.goto("/#/imports/new")
+    unfold(page)
+    fill(
+        page,
+        {
+            "name": "stock",
+            "connection": warehouse.name,
+            "table": "stock",
+            "mode": "append",
+            "max_rejects": "1",
+            "columns": "Nr = id",
+        },
+    )
+    click(page, "Save")
+    expect(page.get_by_role("link", name="stock")).to_be_visible()
+
+    page.goto(f"/#/jobs/{api.job(**{'import': 'stock'})['id']}")
+    with page.expect_file_chooser() as chooser:
+        click(page, "Upload files")
+    chooser.value.set_files({"name": "a.csv", "mimeType": "text/csv", "buffer": b"Nr\n1\n<img src=x>\n"})
+    click(page, "Import", "link")
+    expect(page.get_by_role("region", name="Rejected rows")).to_contain_text("<img src=x>")
+
+    click(page, api.user["name"], "link")
+    fill(page, {"name": "script"})
+    click(page, "Make token")
+    expect(page.get_by_role("dialog")).to_contain_text("ph_")

@@ -1,0 +1,129 @@
+"""Every page, with real data, at a desk and on a phone. With SCREENSHOTS=FOLDER, their pictures are kept."""
+
+import os
+import random
+
+from playwright.sync_api import expect
+
+from tests.support.places import Place
+from tests.support.sshd import SftpPartner
+from tests.support.stack import create_database
+
+VIEWS = {"light": (1280, 860), "dark": (1280, 860), "phone": (390, 800)}
+
+
+def populate(stack, exits, folder):
+    """Three partners' worth of work, one of them failing. Returns the paths of the pages that show it."""
+    admin, generator = stack.admin, random.Random(1)
+    acme, bank = (
+        Place(server.root, admin.post("/connections", server.connection(name)), server)
+        for name in ("acme", "first-bank")
+        for server in [exits.enter_context(SftpPartner(folder / name))]
+    )
+    admin.post(
+        "/connections", {"name": "warehouse", "type": "postgres", "url": create_database(stack.postgres)}
+    )
+    definition = {
+        "name": "orders",
+        "connection": "warehouse",
+        "table": "orders",
+        "mode": "append",
+        "max_rejects": 5,
+    }
+    imported, counter = admin.post("/imports", definition), admin.post("/counters", {"name": "open-orders"})
+    user = admin.post("/users", {"name": "dana", "email": "dana@example.com"})
+    admin.post("/agent/check-in", {"os_user": "exports", "host": "CLINIC-01", "version": "0.1.0"}, 200)
+
+    for number in range(120):
+        acme.put(f"outbox/orders-{4100 + number}.csv", b"id,item\n" + b"1,oats\n" * generator.randrange(900))
+    acme.put("outbox/orders-4220.csv", b"id,item\n1,oats\n2,hay,baled\n", age=1)
+    hourly = {"type": "cron", "expression": "0 6-18 * * 1-5"}
+    orders = admin.job(
+        acme.source("outbox/*.csv"),
+        name="acme-orders",
+        schedule=hourly,
+        targets=[bank.target("archive/", "archive")],
+        **{"import": "orders"},
+    )
+    admin.run(orders)
+    stack.sql("UPDATE files SET arrived_at = now() - sqrt(121 - id) * (121 - id) * interval '1 min'")
+    stack.sql("UPDATE deliveries d SET finished_at = arrived_at FROM files f WHERE f.id = file_id")
+
+    sql = "select count(*) + floor(random() * 9000) from orders"
+    counting = admin.job(
+        {"type": "query", "connection": "warehouse", "sql": sql}, name="count-orders", counter="open-orders"
+    )
+    for _ in range(8):
+        admin.run(counting)
+
+    bank.server.stop()
+    acme.put("pay/PAY-20270104.xml", bytes(48_000))
+    nightly = {"type": "daily", "days": ["mon", "tue", "wed", "thu", "fri"], "at": "22:00"}
+    payments = admin.job(
+        acme.source("pay/*"),
+        name="payments",
+        schedule=nightly,
+        timezone="America/Chicago",
+        targets=[bank.target()],
+        retry={"max_attempts": 3, "delay": "100ms"},
+    )
+    admin.run(payments)
+    admin.edit(admin.job(name="statements"), active=False)
+    preview = admin.wait(admin.post(f"/jobs/{orders['id']}/preview", status=202))
+    return {
+        **{
+            name: f"/{name}"
+            for name in ("jobs", "files", "runs", "connections", "imports", "counters", "users", "audit")
+        },
+        "overview": "/",
+        "job": f"/jobs/{payments['id']}",
+        "job-form": f"/jobs/{payments['id']}/edit",
+        "failed-run": f"/runs/{admin.last(payments, 'delivery')['id']}",
+        "import-run": f"/runs/{admin.last(orders, 'import')['id']}",
+        "preview": f"/runs/{preview['id']}",
+        "waiting-file": f"/files/{admin.files(payments)[0]['id']}",
+        "imported-file": f"/files/{admin.files(orders)[-1]['id']}",
+        "connection": f"/connections/{acme.connection['id']}",
+        "connection-form": f"/connections/{acme.connection['id']}/edit",
+        "import": f"/imports/{imported['id']}",
+        "counter": f"/counters/{counter['id']}",
+        "user": f"/users/{user['id']}",
+    }
+
+
+def show(page, name, path):
+    page.evaluate(
+        "path => { document.querySelector('main').replaceChildren(); location.hash = path + '?' }", path
+    )
+    heading = page.get_by_role("heading", level=1)
+    expect(heading).to_be_visible()
+    assert heading.inner_text() != "Sorry", page.inner_text("main")
+    assert not {"undefined", "null", "NaN", "[object"} & set(page.inner_text("main").split()), name
+    for view, (width, height) in VIEWS.items():
+        page.set_viewport_size({"width": width, "height": height})
+        page.emulate_media(color_scheme="dark" if view == "dark" else "light")
+        assert page.evaluate("document.documentElement.scrollWidth") <= width, f"{name} is too wide"
+        if folder := os.environ.get("SCREENSHOTS"):
+            page.screenshot(path=f"{folder}/{view}-{name}.png", full_page=True)
+
+
+def test_every_page_shows_empty_and_full_without_an_error_or_an_overflow(
+    page, sign_in, stack, admin, exits, tmp_path
+):
+    sign_in(admin)
+    for name in ("", "jobs", "files", "runs", "connections", "imports", "counters"):
+        show(page, f"empty-{name or 'overview'}", f"/{name}")
+        expect(page.locator(".empty").first).to_be_visible()
+
+    for name, path in populate(stack, exits, tmp_path).items():
+        show(page, name, path)
+
+    show(page, "overview", "/")
+    expect(page.get_by_role("region", name="Needs attention")).to_contain_text("Could not reach")
+
+
+def test_monitor_sees_the_queues_and_nothing_else(page, sign_in, stack):
+    sign_in(stack.user("monitor"))
+
+    expect(page.get_by_role("region", name="Queues", exact=True)).to_contain_text("transfer")
+    expect(page.get_by_role("navigation").get_by_role("link")).to_have_text(["Overview"])
