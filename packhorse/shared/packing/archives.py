@@ -1,0 +1,170 @@
+"""Zip and gzip."""
+
+import gzip
+import io
+import posixpath
+import re
+import stat
+import time
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, cast
+
+from packhorse.shared.errors import Code, FileFailure, printable
+from packhorse.shared.files.endpoint import Tick
+from packhorse.shared.files.paths import tidy, to_bytes
+from packhorse.shared.packing import limits
+from packhorse.shared.packing.streams import CHUNK, Chunks, size_of
+
+_ENCRYPTED, _UTF8_NAME = 0x1, 0x800
+_END_RECORD, _END_RECORD_SIZE = b"PK\5\6", 22
+_SPANNING_MARK_SIZE = 4
+
+
+def write_gzip(source: BinaryIO) -> Chunks:
+    compressor = zlib.compressobj(wbits=16 + zlib.MAX_WBITS)
+    while chunk := source.read(CHUNK):
+        yield compressor.compress(chunk)
+    yield compressor.flush()
+
+
+def read_gzip(path: str, source: BinaryIO, tick: Tick) -> Chunks:
+    if not size_of(source):
+        raise _bad(path, "is empty, which no gzip file is")
+    with _reading(path, "gzip"), gzip.GzipFile(fileobj=_watched(path, source, tick), mode="rb") as file:
+        while chunk := file.read(CHUNK):
+            yield chunk
+
+
+def write_zip(name: str, source: BinaryIO) -> Chunks:
+    member = zipfile.ZipInfo(printable(name), time.gmtime()[:6])
+    member.compress_type, member.external_attr = zipfile.ZIP_DEFLATED, (stat.S_IFREG | 0o644) << 16
+    member.file_size = size_of(source)  # Decides whether it needs Zip64.
+    outbox = _Outbox()
+    with zipfile.ZipFile(cast(BinaryIO, outbox), "w") as archive, archive.open(member, "w") as file:
+        while chunk := source.read(CHUNK):
+            file.write(chunk)
+            yield outbox.take()
+    yield outbox.take()
+
+
+def read_zip(
+    path: str, source: BinaryIO, allowance: limits.Allowance, tick: Tick
+) -> Iterator[tuple[str, Chunks]]:
+    """Each member's path and bytes. All that the index can show is checked before the first."""
+    with _reading(path, "zip"):
+        archive = zipfile.ZipFile(_watched(path, source, tick))
+    with archive:
+        _check_ends(path, source, archive)
+        allowance.admit(len(archive.infolist()))
+        files = [(name, member) for member in archive.infolist() if (name := _file_name(path, member))]
+        allowance.expect(sum(member.file_size for _, member in files))
+        for name, member in files:
+            yield posixpath.join(posixpath.dirname(path), name), _read_member(path, archive, member)
+
+
+def _check_ends(path: str, source: BinaryIO, archive: zipfile.ZipFile) -> None:
+    """Of two zips joined together, `zipfile` would read the second and say nothing of the first."""
+    end = size_of(source) - _END_RECORD_SIZE - len(archive.comment)
+    source.seek(end)
+    record = source.read(_END_RECORD_SIZE)
+    if not record.startswith(_END_RECORD) or int.from_bytes(record[-2:], "little") != len(archive.comment):
+        raise _bad(path, "does not end where its zip archive does")
+    starts = [member.header_offset for member in archive.infolist()] or [end]
+    if min(starts) not in (0, _SPANNING_MARK_SIZE) or max(starts) > end:
+        raise _bad(path, "does not start where its zip archive does")
+
+
+def _file_name(path: str, member: zipfile.ZipInfo) -> str | None:
+    """Where the member lies below the archive's folder, or None if it is no file."""
+    name = member.orig_filename
+    if not member.flag_bits & _UTF8_NAME:
+        # macOS and Info-ZIP write UTF-8 without saying so.
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    name = name.replace("\\", "/")
+    parts, kind = name.split("/"), stat.S_IFMT(member.external_attr >> 16)
+    if len(to_bytes(name)) > limits.LONGEST_NAME or re.search(r"[\x00-\x1f\x7f]", name):
+        raise _bad(path, f"has a member whose name is too long or holds a control character: {name[:80]!r}")
+    if ".." in parts or re.match("/|[A-Za-z]:", name):
+        raise _bad(path, f"has a member whose name leaves its folder: {name}")
+    is_folder = name.endswith("/") or kind == stat.S_IFDIR
+    if (is_folder and not member.file_size) or "__MACOSX" in parts or parts[-1] == ".DS_Store":
+        return None
+    if parts[-1] in ("", "."):
+        raise _bad(path, "has a member with no name")
+    # What `zip` reads from a pipe is marked as one, and is a file all the same.
+    if kind not in (0, stat.S_IFREG, stat.S_IFIFO):
+        raise _bad(path, f"has a member that is a link or a device: {name}")
+    if member.flag_bits & _ENCRYPTED:
+        raise _bad(path, f"has a member with a password: {name}")
+    # `zipfile` inflates the other methods with no bound on memory.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise _bad(path, f"has a member that is compressed by another method than Deflate: {name}")
+    return tidy(name)
+
+
+def _read_member(path: str, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Chunks:
+    size = 0
+    with _reading(path, "zip"), archive.open(member) as file:
+        while chunk := file.read(CHUNK):
+            size += len(chunk)
+            yield chunk
+    if size != member.file_size:
+        raise _bad(path, f"has a member that is shorter than it says: {member.filename}")
+
+
+def _bad(path: str, fault: str) -> FileFailure:
+    return FileFailure(Code.BAD_ARCHIVE, f"{path} {fault}.")
+
+
+@contextmanager
+def _reading(path: str, kind: str) -> Iterator[None]:
+    damage = zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, UnicodeError
+    try:
+        yield
+    except damage as error:
+        if isinstance(error.__context__, OSError):  # `zipfile` blames the file for a read that failed.
+            raise error.__context__ from None
+        raise _bad(path, f"is damaged, cut off or no {kind} file ({str(error)[:200]})") from None
+
+
+class _Outbox:
+    def __init__(self) -> None:
+        self._parts: list[bytes] = []
+
+    def write(self, data: bytes) -> int:
+        self._parts.append(data)
+        return len(data)
+
+    def flush(self) -> None:
+        pass
+
+    def take(self) -> bytes:
+        parts, self._parts = self._parts, []
+        return b"".join(parts)
+
+
+def _watched(path: str, source: BinaryIO, tick: Tick) -> BinaryIO:
+    """The source, ticking even while it inflates to nothing, and refusing to be read in one huge piece."""
+
+    class Watched(io.BufferedIOBase):
+        def read(self, size: int | None = -1) -> bytes:
+            tick()
+            # Only a zip's index is asked for whole.
+            if size and size > limits.LARGEST_ZIP_INDEX:
+                raise _bad(path, f"has a list of members longer than {limits.LARGEST_ZIP_INDEX:,} bytes")
+            return source.read(-1 if size is None else size)
+
+        def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+            return source.seek(offset, whence)
+
+        def tell(self) -> int:
+            return source.tell()
+
+        def seekable(self) -> bool:
+            return True
+
+    return cast(BinaryIO, Watched())

@@ -1,0 +1,153 @@
+"""Encrypts, signs, decrypts and verifies."""
+
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from typing import BinaryIO
+
+from packhorse.shared.errors import Code, Failure, FileFailure, printable
+from packhorse.shared.files.endpoint import Tick
+from packhorse.shared.packing import framing
+from packhorse.shared.packing.gnupg import Home, Outcome, throwaway_home
+from packhorse.shared.packing.keys import BadKey, Facts, Key, Use, load
+from packhorse.shared.packing.streams import Chunks
+
+_GOOD = "GOODSIG"
+_FAULTS = {
+    "BADSIG": "does not match its signature by the key {}",
+    "REVKEYSIG": "is signed by a revoked part of the key {}",
+    "EXPSIG": "has a signature by the key {} that has expired",
+}
+
+
+class Keyring:
+    """One layer's keys and no others. They are loaded on first use, so a bad one fails as a file does."""
+
+    def __init__(self, key: Key | None, signer: Key | None) -> None:
+        self._key, self._signer = key, signer
+        self._exits = ExitStack()
+        self._home: Home | None = None
+        self._facts: dict[Key, Facts] = {}
+
+    def close(self) -> None:
+        self._exits.close()
+        self._home = None
+        self._facts.clear()
+
+    def seal(self, name: str, source: BinaryIO, armor: bool, tick: Tick) -> Chunks:
+        home, key, signer = self._open(), self._key, self._signer
+        arguments = ["--compress-algo", "none", f"--set-filename={printable(name)}", *["--armor"] * armor]
+        if key:
+            arguments += ["--encrypt", "--recipient", self._fit_to("encrypt", key).fingerprint]
+        if signer:
+            self._need_private(signer, "sign")
+            arguments += ["--sign", "--local-user", self._fit_to("sign", signer).fingerprint]
+        outcome = yield from home.stream(arguments, source, signer.passphrase if signer else None, tick)
+        if key and outcome.all("INV_RECP"):
+            raise FileFailure(Code.WRONG_KEY, f"GnuPG refuses to encrypt to the key {key.name}.")
+        if signer and not outcome.all("SIG_CREATED"):
+            raise FileFailure(Code.WRONG_KEY, f"The key {signer.name} could not sign. Check its passphrase.")
+        if not outcome.succeeded:
+            raise Failure(Code.INTERNAL, f"gpg could not pack {name}: {outcome.all('ERROR', 'FAILURE')}")
+
+    def unseal(self, path: str, source: BinaryIO, tick: Tick) -> Chunks:
+        home, key, signer = self._open(), self._key, self._signer
+        if not framing.check(path, source, tick):
+            raise FileFailure(
+                Code.BAD_ARCHIVE, f"{path} is no OpenPGP message: not encrypted, and not signed."
+            )
+        arguments = ["--decrypt"] if signer else ["--skip-verify", "--decrypt"]
+        if key:
+            self._need_private(key, "decrypt")
+        outcome = yield from home.stream(arguments, source, key.passphrase if key else None, tick)
+        self._check_decryption(path, outcome)
+        # gpg also fails over a second signature, by a key that we don't have.
+        cosigned = signer and outcome.all("ERRSIG")
+        if signer and outcome.all("BADSIG"):
+            self._check_signature(path, signer, outcome)
+        damaged = outcome.all("NODATA", "UNEXPECTED", "BADARMOR", "BADMDC", "DECRYPTION_FAILED", "ERROR")
+        if damaged or len(outcome.all("PLAINTEXT")) != 1:
+            raise _damaged(path)
+        if signer:
+            self._check_signature(path, signer, outcome)
+        if not outcome.succeeded and not cosigned:
+            raise _damaged(path)
+
+    def _check_decryption(self, path: str, outcome: Outcome) -> None:
+        key, recipients = self._key, [line[0] for line in outcome.all("ENC_TO")]
+        if not outcome.all("BEGIN_DECRYPTION") and not recipients:
+            if key and outcome.all("PLAINTEXT"):
+                raise FileFailure(
+                    Code.BAD_ARCHIVE, f"{path} is not encrypted, as to the key {key.name} it must be."
+                )
+            return
+        if not key:
+            raise FileFailure(Code.WRONG_KEY, f"{path} is encrypted, and unpack names no key to decrypt it.")
+        if not outcome.all("DECRYPTION_KEY") or not outcome.all("DECRYPTION_INFO"):
+            whom = f"key ID {', '.join(recipients[:5])}" if recipients else "a password"
+            raise FileFailure(
+                Code.WRONG_KEY, f"The key {key.name} does not open {path}, which is for {whom}."
+            )
+        # Content outside the encrypted part could have been put there by anyone.
+        order = [
+            line[0]
+            for line in outcome.lines
+            if line[0] in ("BEGIN_DECRYPTION", "PLAINTEXT", "DECRYPTION_OKAY")
+        ]
+        if order != ["BEGIN_DECRYPTION", "PLAINTEXT", "DECRYPTION_OKAY"] and not outcome.all("BADSIG"):
+            raise _damaged(path)
+
+    def _check_signature(self, path: str, signer: Key, outcome: Outcome) -> None:
+        # VALIDSIG names the signer, but only the line before it tells whether the key is still good.
+        verdict, verdicts = "", set()
+        for keyword, *arguments in outcome.lines:
+            if keyword in (_GOOD, "EXPKEYSIG", *_FAULTS):
+                verdict = keyword
+            if keyword == "BADSIG" or (
+                keyword == "VALIDSIG" and self._facts[signer].fingerprint in arguments
+            ):
+                verdicts.add(verdict)
+        if _GOOD in verdicts and "BADSIG" not in verdicts:
+            return
+        for keyword, fault in _FAULTS.items():
+            if keyword in verdicts:
+                raise FileFailure(Code.BAD_SIGNATURE, f"{path} {fault.format(signer.name)}.")
+        if "EXPKEYSIG" in verdicts:
+            self._fit_to("sign", signer)
+            raise FileFailure(
+                Code.KEY_EXPIRED, f"{path} is signed by an expired part of the key {signer.name}."
+            )
+        others = ", ".join(line[0] for line in outcome.all("ERRSIG", _GOOD, "EXPKEYSIG")[:5])
+        found = f"It is signed by key ID {others}." if others else "It is not signed at all."
+        raise FileFailure(
+            Code.BAD_SIGNATURE, f"{path} has no good signature by the key {signer.name}. {found}"
+        )
+
+    def _open(self) -> Home:
+        self._home = self._home or self._exits.enter_context(throwaway_home())
+        for key in (self._key, self._signer):
+            if key and key not in self._facts:
+                try:
+                    self._facts[key] = load(self._home, key)
+                except BadKey as error:
+                    raise FileFailure(Code.WRONG_KEY, f"The key {key.name} can't be used. {error}") from None
+        return self._home
+
+    def _fit_to(self, use: Use, key: Key) -> Facts:
+        facts = self._facts[key]
+        if use not in facts.usable_until:
+            raise FileFailure(
+                Code.WRONG_KEY, f"The key {key.name} is revoked, or has no part that can {use}."
+            )
+        if (end := facts.usable_until[use]) <= datetime.now(UTC):
+            raise FileFailure(Code.KEY_EXPIRED, f"The key {key.name} expired on {end:%Y-%m-%d at %H:%M} UTC.")
+        return facts
+
+    def _need_private(self, key: Key, action: str) -> None:
+        if not self._facts[key].private:
+            raise FileFailure(Code.WRONG_KEY, f"The key {key.name} is a public key, which can't {action}.")
+
+
+def _damaged(path: str) -> FileFailure:
+    return FileFailure(
+        Code.BAD_ARCHIVE, f"{path} is damaged or cut off, or is more than one OpenPGP message."
+    )
