@@ -5,6 +5,9 @@ COPY packhorse /source/packhorse
 RUN /opt/packhorse/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 
 FROM python:3.11-slim-bookworm
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends gpg gpg-agent \
+    && rm -rf /var/lib/apt/lists/*
 # A new volume takes its owner from the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --create-home packhorse \
     && install -d -o packhorse -g packhorse -m 700 /var/lib/packhorse/store /srv/files

@@ -22,6 +22,10 @@ need_rabbitmq() {
     need RabbitMQ rabbitmq-server rabbitmq {/usr/lib/rabbitmq/bin/,/opt/homebrew/sbin/,/usr/local/sbin/,}rabbitmq-server
 }
 
+need_gnupg() {
+    need GnuPG gnupg gnupg gpg-agent
+}
+
 need_demo_programs() {
     need "OpenSSH's server" openssh-server openssh /usr/sbin/sshd sshd
     need curl curl curl curl

@@ -20,6 +20,7 @@ from packhorse.gateway.counters import routes as counters
 from packhorse.gateway.files import routes as files
 from packhorse.gateway.imports import routes as imports
 from packhorse.gateway.jobs import routes as jobs
+from packhorse.gateway.keys import routes as keys
 from packhorse.gateway.operations import routes as operations
 from packhorse.gateway.overview import routes as overview
 from packhorse.gateway.runs import routes as runs
@@ -54,6 +55,7 @@ def create_app(services: Services) -> Flask:
         connections,
         imports,
         counters,
+        keys,
         jobs,
         runs,
         files,

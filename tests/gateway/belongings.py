@@ -1,6 +1,10 @@
 """One of everything that a route can name, on a stack in which no worker runs."""
 
+from functools import cache
+from tempfile import TemporaryDirectory
+
 from tests.support.api import unique
+from tests.support.gnupg import GnuPG
 
 AGENT = {"os_user": "dana", "host": "till"}
 
@@ -8,6 +12,13 @@ AGENT = {"os_user": "dana", "host": "till"}
 def operations(document):
     methods = ("get", "put", "post", "patch", "delete")
     return [(m.upper(), path) for path, item in document["paths"].items() for m in methods if m in item]
+
+
+@cache
+def public_key():
+    with TemporaryDirectory() as folder, GnuPG(folder) as gpg:
+        gpg.generate("bank")
+        return gpg.public("bank")
 
 
 class Belongings:
@@ -31,6 +42,7 @@ class Belongings:
             "connections": folder["id"],
             "imports": loading["id"],
             "counters": owner.post("/counters", {"name": unique("n")})["id"],
+            "keys": owner.post("/keys", {"name": unique("k"), "armored": public_key()})["id"],
             "jobs": self.job["id"],
             "files": self.file["id"],
             "runs": claim["run_id"],

@@ -56,7 +56,7 @@ def test_dry_run_and_a_mistake_both_leave_nothing(api):
     problem = apply(api, 422, counters=[{"name": "n"}], jobs=[job(), job("b", notify="x"), job("c", typo=1)])
 
     assert set(problem["errors"]) == {"jobs.1.notify", "jobs.2.typo"}
-    assert api.get("/export") == {"imports": [], "counters": [], "jobs": []}
+    assert api.get("/export") == {"imports": [], "counters": [], "keys": [], "jobs": []}
 
 
 def test_jobs_come_in_any_order_but_not_twice_or_in_a_cycle(api):

@@ -37,6 +37,7 @@ ROUTES = {
         "GET /connections",
         "GET POST /imports",
         "GET POST /counters",
+        "GET POST /keys",
         "GET POST /jobs",
         "GET /runs",
         "GET /files",
@@ -51,6 +52,7 @@ ROUTES = {
         "POST /imports/{id}/preview",
         "GET PATCH DELETE /counters/{id}",
         "GET /counters/{id}/history",
+        "GET PATCH DELETE /keys/{id}",
         "GET PATCH DELETE /jobs/{id}",
         "GET /jobs/{id}/upcoming",
         "POST /jobs/{id}/preview",
@@ -65,6 +67,7 @@ ROUTES = {
         "POST /files/{id}/resend",
         "POST /files/{id}/skip",
         "POST /files/{id}/reimport",
+        "POST /files/{id}/unpack",
     ],
     "agents": ["POST /agent/check-in", "POST /agent/claims"],
     "lease": [

@@ -21,6 +21,7 @@ from packhorse.shared.packing.streams import CHUNK, Chunks, size_of
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _END_RECORD, _END_RECORD_SIZE = b"PK\5\6", 22
 _SPANNING_MARK_SIZE = 4
+_DAMAGE = zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, ValueError
 
 
 def write_gzip(source: BinaryIO) -> Chunks:
@@ -120,14 +121,17 @@ def _bad(path: str, fault: str) -> FileFailure:
     return FileFailure(Code.BAD_ARCHIVE, f"{path} {fault}.")
 
 
+class _Passing(Exception):
+    """Carries its cause, which is no fault of the file, past the handlers of `zipfile` and `_reading`."""
+
+
 @contextmanager
 def _reading(path: str, kind: str) -> Iterator[None]:
-    damage = zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, UnicodeError
     try:
         yield
-    except damage as error:
-        if isinstance(error.__context__, OSError):  # `zipfile` blames the file for a read that failed.
-            raise error.__context__ from None
+    except _Passing as passing:
+        raise passing.__cause__ or passing from None
+    except _DAMAGE as error:
         raise _bad(path, f"is damaged, cut off or no {kind} file ({str(error)[:200]})") from None
 
 
@@ -152,11 +156,14 @@ def _watched(path: str, source: BinaryIO, tick: Tick) -> BinaryIO:
 
     class Watched(io.BufferedIOBase):
         def read(self, size: int | None = -1) -> bytes:
-            tick()
             # Only a zip's index is asked for whole.
             if size and size > limits.LARGEST_ZIP_INDEX:
                 raise _bad(path, f"has a list of members longer than {limits.LARGEST_ZIP_INDEX:,} bytes")
-            return source.read(-1 if size is None else size)
+            try:
+                tick()
+                return source.read(-1 if size is None else size)
+            except Exception as error:
+                raise _Passing from error
 
         def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
             return source.seek(offset, whence)

@@ -1,21 +1,30 @@
 """Checks that a file is one whole OpenPGP message and nothing more, which gpg does not insist on."""
 
+import bz2
 import codecs
 import os
 import re
+import zlib
 from typing import BinaryIO
 
 from packhorse.shared.errors import Code, FileFailure
 from packhorse.shared.files.endpoint import Tick
-from packhorse.shared.packing.streams import size_of
+from packhorse.shared.packing.streams import CHUNK, size_of
 
 _EDGE = 4096
 _ARMOR_START = re.compile(rb"\s*-----BEGIN PGP (SIGNED )?MESSAGE-----")
-_ARMOR_END = re.compile(rb"-----END PGP (MESSAGE|SIGNATURE)-----[\s\x1a]*\Z")
+_LAST_LINE = b"\n-----END PGP "
+_ARMOR_END = re.compile(rb"(MESSAGE|SIGNATURE)-----[\s\x1a]*")
 # Packet tags, from section 5 of RFC 9580.
 _OPENING = {1, 2, 3, 4, 8, 9, 10, 11, 18, 20}
 _UNPROTECTED = 9
 _CLOSING = {8, 18, 20}
+_COMPRESSED_WITH_NO_LENGTH = b"\xa3"
+_DEFLATE, _ZLIB, _BZIP2 = b"\1", b"\2", b"\3"
+
+
+class _CutOff(Exception):
+    pass
 
 
 def check(path: str, source: BinaryIO, tick: Tick) -> bool:
@@ -24,8 +33,8 @@ def check(path: str, source: BinaryIO, tick: Tick) -> bool:
     head = source.read(_EDGE)
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     if _ARMOR_START.match(head, start):
-        source.seek(max(0, size - _EDGE))
-        whole = bool(_ARMOR_END.search(source.read(_EDGE)))
+        source.seek(0)
+        whole = _armor_fills(source, tick)
     elif head and _tag(head[0]) in _OPENING:
         source.seek(0)
         whole = _packets_fill(path, source, size, tick)
@@ -37,6 +46,46 @@ def check(path: str, source: BinaryIO, tick: Tick) -> bool:
     return True
 
 
+def has_loose_end(source: BinaryIO, tick: Tick) -> bool:
+    """Whether bytes follow a compressed packet with no length, which is how gpg writes a signed file.
+
+    Only inflating finds its end, so ask after gpg has read it within the limits.
+    """
+    size = size_of(source)
+    opening, method = source.read(1), source.read(1)
+    if opening != _COMPRESSED_WITH_NO_LENGTH or method not in (_DEFLATE, _ZLIB, _BZIP2):
+        return False
+    wbits = -zlib.MAX_WBITS if method == _DEFLATE else zlib.MAX_WBITS
+    inflater = bz2.BZ2Decompressor() if method == _BZIP2 else zlib.decompressobj(wbits)
+    while not inflater.eof:
+        tick()
+        if isinstance(inflater, bz2.BZ2Decompressor):
+            chunk = source.read(CHUNK) if inflater.needs_input else b""
+        else:
+            chunk = inflater.unconsumed_tail or source.read(CHUNK)
+        try:
+            if not inflater.decompress(chunk, CHUNK) and not chunk:
+                break
+        except (zlib.error, OSError):
+            return True
+    return not inflater.eof or source.tell() - len(inflater.unused_data) != size
+
+
+def unprotected(path: str) -> FileFailure:
+    return FileFailure(Code.BAD_ARCHIVE, f"{path} is encrypted without integrity protection.")
+
+
+def _armor_fills(source: BinaryIO, tick: Tick) -> bool:
+    seen = b""
+    while chunk := source.read(CHUNK):
+        tick()
+        seen = seen[-len(_LAST_LINE) :] + chunk
+        _, found, rest = seen.partition(_LAST_LINE)
+        if found:
+            return bool(_ARMOR_END.fullmatch(rest + source.read(_EDGE))) and not source.read(1)
+    return False
+
+
 def _tag(first: int) -> int | None:
     if not first & 0x80:
         return None
@@ -46,7 +95,7 @@ def _tag(first: int) -> int | None:
 def _packets_fill(path: str, source: BinaryIO, size: int, tick: Tick) -> bool:
     def number(length: int) -> int:
         if len(raw := source.read(length)) < length:
-            raise EOFError
+            raise _CutOff
         return int(raw.hex(), 16)
 
     try:
@@ -56,7 +105,7 @@ def _packets_fill(path: str, source: BinaryIO, size: int, tick: Tick) -> bool:
             if tag not in _OPENING:
                 return False
             if tag == _UNPROTECTED:
-                raise FileFailure(Code.BAD_ARCHIVE, f"{path} is encrypted without integrity protection.")
+                raise unprotected(path)
             if first & 0x40:
                 while 224 <= (length := number(1)) < 255:
                     tick()
@@ -70,6 +119,6 @@ def _packets_fill(path: str, source: BinaryIO, size: int, tick: Tick) -> bool:
             source.seek(length, os.SEEK_CUR)
             if tag in _CLOSING:
                 break
-    except EOFError:
+    except _CutOff:
         return False
     return source.tell() == size

@@ -24,8 +24,10 @@ _OPTIONS = (
 )
 # The home is new and short-lived, so the agent need not spend a second hardening its copy of a key.
 _AGENT_OPTIONS = "--no-options", "--disable-scdaemon", "--s2k-count", "65536"
-# Waits for its input to close, which even a killed worker's does. The agent ends with it.
-_JANITOR = 'echo ready; read _; rm -rf -- "$0"'
+# Waits for its input to close, which even a killed worker's does.
+_JANITOR = """echo ready; read _
+    gpgconf --homedir "$0" --kill gpg-agent; gpgconf --homedir "$0" --remove-socketdir; rm -rf -- "$0"
+"""
 _MEMORY = Path("/dev/shm")
 _POLL_SECONDS, _MOST_IDLE_POLLS = 0.1, 600
 _LONGEST_STATUS = 1 << 20

@@ -37,6 +37,17 @@ def suffix(types: Iterable[str]) -> str:
     return "".join(_SUFFIXES[kind][0] for kind in types)
 
 
+def unpacked_path(types: Iterable[str], path: str) -> str:
+    """Only a zip itself knows its members' names, so `*` stands for them."""
+    for kind in types:
+        stem, extension = posixpath.splitext(path)
+        if kind == "zip":
+            path = posixpath.join(posixpath.dirname(path), "*")
+        elif extension.lower() in _SUFFIXES[kind]:
+            path = stem
+    return path
+
+
 @contextmanager
 def prepared(layers: Iterable[Layer]) -> Iterator[list[Layer]]:
     """The same layers, which load their keys once for any number of files. For one thread at a time."""
@@ -102,10 +113,8 @@ def _take_off(
 ) -> Iterable[tuple[str, Chunks]]:
     if layer.type == "zip":
         return archives.read_zip(path, source, allowance, tick)
-    stem, extension = posixpath.splitext(path)
-    inner_path = stem if extension.lower() in _SUFFIXES[layer.type] else path
     read = layer.keyring.unseal if layer.keyring else archives.read_gzip
-    return [(inner_path, read(path, source, tick))]
+    return [(unpacked_path([layer.type], path), read(path, source, tick))]
 
 
 def _ticking(chunks: Iterable[bytes], tick: Tick) -> Iterator[bytes]:

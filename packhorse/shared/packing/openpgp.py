@@ -26,6 +26,7 @@ class Keyring:
         self._key, self._signer = key, signer
         self._exits = ExitStack()
         self._home: Home | None = None
+        self._sealing = False
         self._facts: dict[Key, Facts] = {}
 
     def close(self) -> None:
@@ -34,7 +35,7 @@ class Keyring:
         self._facts.clear()
 
     def seal(self, name: str, source: BinaryIO, armor: bool, tick: Tick) -> Chunks:
-        home, key, signer = self._open(), self._key, self._signer
+        home, key, signer = self._open(sealing=True), self._key, self._signer
         arguments = ["--compress-algo", "none", f"--set-filename={printable(name)}", *["--armor"] * armor]
         if key:
             arguments += ["--encrypt", "--recipient", self._fit_to("encrypt", key).fingerprint]
@@ -50,7 +51,7 @@ class Keyring:
             raise Failure(Code.INTERNAL, f"gpg could not pack {name}: {outcome.all('ERROR', 'FAILURE')}")
 
     def unseal(self, path: str, source: BinaryIO, tick: Tick) -> Chunks:
-        home, key, signer = self._open(), self._key, self._signer
+        home, key, signer = self._open(sealing=False), self._key, self._signer
         if not framing.check(path, source, tick):
             raise FileFailure(
                 Code.BAD_ARCHIVE, f"{path} is no OpenPGP message: not encrypted, and not signed."
@@ -69,7 +70,7 @@ class Keyring:
             raise _damaged(path)
         if signer:
             self._check_signature(path, signer, outcome)
-        if not outcome.succeeded and not cosigned:
+        if not (outcome.succeeded or cosigned) or framing.has_loose_end(source, tick):
             raise _damaged(path)
 
     def _check_decryption(self, path: str, outcome: Outcome) -> None:
@@ -87,6 +88,9 @@ class Keyring:
             raise FileFailure(
                 Code.WRONG_KEY, f"The key {key.name} does not open {path}, which is for {whom}."
             )
+        mdc, _, *aead = outcome.all("DECRYPTION_INFO")[0]
+        if mdc == "0" and aead[:1] in ([], ["0"]):
+            raise framing.unprotected(path)
         # Content outside the encrypted part could have been put there by anyone.
         order = [
             line[0]
@@ -122,15 +126,26 @@ class Keyring:
             Code.BAD_SIGNATURE, f"{path} has no good signature by the key {signer.name}. {found}"
         )
 
-    def _open(self) -> Home:
-        self._home = self._home or self._exits.enter_context(throwaway_home())
-        for key in (self._key, self._signer):
-            if key and key not in self._facts:
-                try:
-                    self._facts[key] = load(self._home, key)
-                except BadKey as error:
-                    raise FileFailure(Code.WRONG_KEY, f"The key {key.name} can't be used. {error}") from None
-        return self._home
+    def _open(self, sealing: bool) -> Home:
+        if self._home and self._sealing == sealing:
+            return self._home
+        self.close()
+        home = self._exits.enter_context(throwaway_home())
+        if signer := self._signer:
+            self._load(home, signer)
+            if self._facts[signer].private and not sealing:
+                # Or gpg would decrypt with it too.
+                home.run("--delete-secret-keys", self._facts[signer].fingerprint)
+        if self._key:
+            self._load(home, self._key)
+        self._home, self._sealing = home, sealing
+        return home
+
+    def _load(self, home: Home, key: Key) -> None:
+        try:
+            self._facts[key] = load(home, key)
+        except BadKey as error:
+            raise FileFailure(Code.WRONG_KEY, f"The key {key.name} can't be used. {error}") from None
 
     def _fit_to(self, use: Use, key: Key) -> Facts:
         facts = self._facts[key]

@@ -1,0 +1,1 @@
+"""Keys: OpenPGP keys, ours and our partners'."""

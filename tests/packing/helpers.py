@@ -1,0 +1,42 @@
+import io
+import random
+import zipfile
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+
+from packhorse.shared.errors import FileFailure
+from packhorse.shared.packing import pack, unpack
+
+CONTENT = random.Random(1).randbytes(600_000)
+
+
+def packed(layers, content=CONTENT, name="a.csv", tick=lambda: None):
+    parts = []
+    pack(layers, name, io.BytesIO(content), SimpleNamespace(write=parts.append), tick)
+    return b"".join(parts)
+
+
+def unpacked(layers, content, path="in/a.csv.pgp", tick=lambda: None):
+    files = {}
+
+    def create(path):
+        return nullcontext(files.setdefault(path, io.BytesIO()))
+
+    unpack(layers, path, io.BytesIO(content), create, tick)
+    return {path: file.getvalue() for path, file in files.items()}
+
+
+def refusal(action, *arguments):
+    """As `code: message`."""
+    with pytest.raises(FileFailure) as caught:
+        action(*arguments)
+    return f"{caught.value.code}: {caught.value}"
+
+
+def zipped(members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()

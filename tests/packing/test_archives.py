@@ -1,0 +1,124 @@
+import gzip
+import io
+import random
+import stat
+import struct
+import tempfile
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from packhorse.shared.errors import Failure
+from packhorse.shared.packing import Layer, limits, suffix
+from tests.packing.helpers import CONTENT, packed, refusal, unpacked, zipped
+
+ZIP, GZIP = Layer("zip"), Layer("gzip")
+SOUND = zipped({"a.csv": CONTENT})
+
+
+def with_index_field(archive, offset, format, value):
+    changed = bytearray(archive)
+    struct.pack_into(format, changed, archive.rindex(b"PK\1\2") + offset, value)
+    return bytes(changed)
+
+
+def link():
+    member = zipfile.ZipInfo("a")
+    member.external_attr = (stat.S_IFLNK | 0o777) << 16
+    return zipped({member: "b"})
+
+
+@pytest.mark.parametrize("content", [CONTENT, b""], ids=["full", "empty"])
+def test_layers_go_on_in_order_and_come_off_again(content):
+    sent = packed([GZIP, ZIP], content, "März.csv")
+
+    assert gzip.decompress(zipfile.ZipFile(io.BytesIO(sent)).read("März.csv.gz")) == content
+    assert unpacked([ZIP, GZIP], sent, "in/x.zip") == {"in/März.csv": content}
+    assert suffix(["gzip", "zip", "pgp"]) == ".gz.zip.pgp"
+
+
+@pytest.mark.parametrize(("path", "left"), [("a.csv.GZ", "a.csv"), ("a.csv", "a.csv"), ("in/.gz", "in/.gz")])
+def test_suffix_is_taken_off_in_any_case_if_there_is_one(path, left):
+    assert unpacked([GZIP], gzip.compress(b"a") + gzip.compress(b"b"), path) == {left: b"ab"}
+
+
+def test_members_become_files_and_litter_does_not():
+    members = {"a": "1", "d/": "", "d\\b": "2", "./c": "3", "__MACOSX/._a": "x", "d/.DS_Store": "x"}
+
+    assert unpacked([ZIP], zipped(members)) == {"in/a": b"1", "in/d/b": b"2", "in/c": b"3"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_unmarked_member_name_is_read_as_it_was_meant(encoding):
+    raw = "März".encode(encoding)
+
+    assert list(unpacked([ZIP], zipped({"Q" * len(raw): ""}).replace(b"Q" * len(raw), raw))) == ["in/März"]
+
+
+@pytest.mark.parametrize("name", ["../a", "d/../../a", "..\\a", "/a", "\\a", "C:a"])
+def test_no_member_leaves_its_folder(name):
+    assert "leaves its folder" in refusal(unpacked, [ZIP], zipped({name: "x"}))
+
+
+BAD_ZIPS = {
+    "empty": (b"", "no zip"),
+    "cut off": (SOUND[:-5], "cut off"),
+    "trailing garbage": (SOUND + b"x", "does not end"),
+    "two joined": (SOUND + SOUND, "does not start"),
+    "changed": (SOUND[:999] + b"xxxx" + SOUND[1003:], "damaged"),
+    "link": (link(), "link"),
+    "password": (with_index_field(SOUND, 8, "<H", 1), "password"),
+    "twice": (zipped({"a": "1", "./a": "2"}), "twice"),
+    "line break": (zipped({"a\nb": "1"}), "control character"),
+    "bzip2": (zipped({"a": "1"}, zipfile.ZIP_BZIP2), "Deflate"),
+    "says less": (with_index_field(SOUND, 24, "<I", 10), "damaged"),
+    "says more": (with_index_field(SOUND, 24, "<I", 10**6), "shorter"),
+    "says too much": (with_index_field(SOUND, 24, "<I", 2 << 30), "more than 1,073,741,824 bytes"),
+    "many": (zipped(dict.fromkeys(map(str, range(10_001)), ""), zipfile.ZIP_STORED), "10,000 members"),
+    "long index": (zipped({f"{n:060000}": "" for n in range(70)}), "list of members"),
+}
+
+
+@pytest.mark.parametrize("case", BAD_ZIPS)
+def test_bad_zip_is_refused_with_its_cause(case):
+    content, cause = BAD_ZIPS[case]
+
+    refused = refusal(unpacked, [ZIP], content)
+
+    assert refused.startswith("bad_archive: in/a.csv.pgp") and cause in refused
+
+
+@pytest.mark.parametrize("spoil", [lambda b: b[:-1], lambda b: b + b"x", lambda b: b"", lambda b: b[2:]])
+def test_bad_gzip_is_refused(spoil):
+    assert refusal(unpacked, [GZIP], spoil(gzip.compress(b"content"))).startswith("bad_archive")
+
+
+@pytest.mark.parametrize("layer", [ZIP, GZIP], ids=["zip", "gzip"])
+def test_any_damage_is_refused_or_harmless(layer):
+    sound, chance = packed([layer], b"content"), random.Random(2)
+    for _ in range(2000):
+        spoiled = bytearray(sound)
+        spoiled[chance.randrange(len(sound))] = chance.randrange(256)
+        try:
+            assert list(unpacked([layer], spoiled).values()) == [b"content"]
+        except Failure as failure:
+            assert failure.code == "bad_archive"
+
+
+def test_limits_hold_over_all_members_of_nested_layers(monkeypatch):
+    monkeypatch.setattr(limits, "ALWAYS_ALLOWED", 1 << 20)
+    monkeypatch.setattr(limits, "MOST_MEMBERS", 3)
+    large, pair = gzip.compress(bytes(600_000)), zipped({"a": "", "b": ""})
+
+    assert "1,048,576 bytes" in refusal(unpacked, [ZIP, GZIP], zipped({"a.gz": large, "b.gz": large}))
+    assert "3 members" in refusal(unpacked, [ZIP, ZIP], zipped({"x/1.zip": pair, "y/2.zip": pair}))
+
+
+def test_full_temp_disk_can_be_retried(monkeypatch):
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda: Path("/dev/full").open("w+b"))  # noqa: SIM115
+
+    with pytest.raises(Failure) as caught:
+        packed([GZIP, ZIP])
+
+    assert type(caught.value) is Failure and caught.value.code.retry
