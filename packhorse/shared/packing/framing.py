@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from packhorse.shared.errors import Code, FileFailure
 from packhorse.shared.files.endpoint import Tick
+from packhorse.shared.packing.limits import Allowance
 from packhorse.shared.packing.streams import CHUNK, size_of
 
 _EDGE = 4096
@@ -17,10 +18,9 @@ _LAST_LINE = b"\n-----END PGP "
 _ARMOR_END = re.compile(rb"(MESSAGE|SIGNATURE)-----[\s\x1a]*")
 # Packet tags, from section 5 of RFC 9580.
 _OPENING = {1, 2, 3, 4, 8, 9, 10, 11, 18, 20}
-_UNPROTECTED = 9
+_COMPRESSED, _UNPROTECTED = 8, 9
 _CLOSING = {8, 18, 20}
-_COMPRESSED_WITH_NO_LENGTH = b"\xa3"
-_DEFLATE, _ZLIB, _BZIP2 = b"\1", b"\2", b"\3"
+_STORED, _DEFLATE, _ZLIB, _BZIP2 = b"\0", b"\1", b"\2", b"\3"
 
 
 class _CutOff(Exception):
@@ -46,15 +46,11 @@ def check(path: str, source: BinaryIO, tick: Tick) -> bool:
     return True
 
 
-def has_loose_end(source: BinaryIO, tick: Tick) -> bool:
-    """Whether bytes follow a compressed packet with no length, which is how gpg writes a signed file.
-
-    Only inflating finds its end, so ask after gpg has read it within the limits.
-    """
-    size = size_of(source)
-    opening, method = source.read(1), source.read(1)
-    if opening != _COMPRESSED_WITH_NO_LENGTH or method not in (_DEFLATE, _ZLIB, _BZIP2):
-        return False
+def _compressed_fills(source: BinaryIO, size: int, allowance: Allowance, tick: Tick) -> bool:
+    """gpg writes a signed file as a compressed packet with no length. Only inflating finds its end."""
+    method = source.read(1)
+    if method not in (_DEFLATE, _ZLIB, _BZIP2):
+        return method == _STORED
     wbits = -zlib.MAX_WBITS if method == _DEFLATE else zlib.MAX_WBITS
     inflater = bz2.BZ2Decompressor() if method == _BZIP2 else zlib.decompressobj(wbits)
     while not inflater.eof:
@@ -64,11 +60,13 @@ def has_loose_end(source: BinaryIO, tick: Tick) -> bool:
         else:
             chunk = inflater.unconsumed_tail or source.read(CHUNK)
         try:
-            if not inflater.decompress(chunk, CHUNK) and not chunk:
-                break
+            inflated = len(inflater.decompress(chunk, CHUNK))
         except (zlib.error, OSError):
-            return True
-    return not inflater.eof or source.tell() - len(inflater.unused_data) != size
+            return False
+        if not inflated and not chunk:
+            break
+        allowance.spend(inflated)
+    return inflater.eof and source.tell() - len(inflater.unused_data) == size
 
 
 def unprotected(path: str) -> FileFailure:
@@ -113,7 +111,7 @@ def _packets_fill(path: str, source: BinaryIO, size: int, tick: Tick) -> bool:
                 if length >= 192:
                     length = number(4) if length == 255 else (length - 192 << 8) + number(1) + 192
             elif first & 3 == 3:  # It runs to the end of the file.
-                return True
+                return tag != _COMPRESSED or _compressed_fills(source, size, Allowance(path, size), tick)
             else:
                 length = number(1 << (first & 3))
             source.seek(length, os.SEEK_CUR)

@@ -70,7 +70,7 @@ class Keyring:
             raise _damaged(path)
         if signer:
             self._check_signature(path, signer, outcome)
-        if not (outcome.succeeded or cosigned) or framing.has_loose_end(source, tick):
+        if not (outcome.succeeded or cosigned):
             raise _damaged(path)
 
     def _check_decryption(self, path: str, outcome: Outcome) -> None:
