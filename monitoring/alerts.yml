@@ -52,6 +52,12 @@ groups:
         annotations:
           summary: The last {{ $labels.kind }} of {{ $labels.job_name }} failed.
 
+      - alert: PackhorseFileLate
+        expr: max by (job_id, job_name, owner) (packhorse_job_late_seconds) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The file that {{ $labels.job_name }} expects has not arrived.
+
       # Over a day, so that a target with a daily schedule stays quiet.
       - alert: PackhorseBacklogOld
         expr: max by (job_id, job_name, owner, kind, target) (packhorse_backlog_oldest_seconds) > 26 * 3600

@@ -1,4 +1,4 @@
-"""Writes a report as a mail, in text and HTML."""
+"""Writes a report or an alert as a mail, in text and HTML."""
 
 import re
 from datetime import datetime
@@ -7,6 +7,7 @@ from email.utils import format_datetime, parseaddr
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
+from packhorse.notifier.alerts import Alert
 from packhorse.notifier.report import Report
 from packhorse.shared.errors import Code
 
@@ -15,6 +16,7 @@ _INFERRED_ADVICE = (
     "Ask the partner whether these files arrived, and resend any that did not. If the partner sweeps up "
     "every file in the folder, set the connection's temp_dir."
 )
+_UNPACK_ADVICE = "The file is kept as it arrived. Once the cause is mended, unpack the file again."
 
 
 def _one_line(value: object) -> object:
@@ -32,22 +34,23 @@ _templates = Environment(
 )
 
 
-def compose(report: Report, sender: str, address: str) -> EmailMessage:
+def compose(report: Report | Alert, sender: str, address: str) -> EmailMessage:
     def local(moment: datetime) -> str:
         return f"{moment.astimezone(report.zone):%Y-%m-%d %H:%M:%S %Z}"
 
-    headline = _headline(report)
-    context = {**vars(report), "headline": headline, "advice": _advice(report), "local": local}
+    template, context = "alert", vars(report) | {"local": local}
+    if isinstance(report, Report):
+        template, context = "notice", context | {"headline": _headline(report), "advice": _advice(report)}
     mail = EmailMessage()
     # The email package would decode "=?...?=", line breaks and all.
-    mail["Subject"] = _one_line(f"[Packhorse] {headline}".replace("=?", "= ?"))
+    mail["Subject"] = _one_line(f"[Packhorse] {context['headline']}".replace("=?", "= ?"))
     mail["From"], mail["To"] = sender, address
     mail["Date"] = format_datetime(report.happened_at.astimezone(report.zone))
     mail["Message-ID"] = f"<{report.id}@{parseaddr(sender)[1].rpartition('@')[2]}>"
     mail["Auto-Submitted"] = "auto-generated"
-    mail.set_content(_templates.get_template("notice.txt").render(context), cte="quoted-printable")
+    mail.set_content(_templates.get_template(f"{template}.txt").render(context), cte="quoted-printable")
     mail.add_alternative(
-        _templates.get_template("notice.html").render(context), "html", cte="quoted-printable"
+        _templates.get_template(f"{template}.html").render(context), "html", cte="quoted-printable"
     )
     return mail
 
@@ -65,6 +68,8 @@ def _advice(report: Report) -> str | None:
     if report.run["status"] != "failed":
         return None
     advice = Code(report.run["error"]["code"]).advice
+    if report.run["kind"] == "unpack":
+        return f"{advice} {_UNPACK_ADVICE}"
     if any(file["status"] == "waiting" for file in report.files):
         what = f"the target {report.run['target']}" if report.run["target"] else "the job"
         return f"{advice} The waiting files are safe, and go with the next run. To start one, trigger {what}."

@@ -1,9 +1,9 @@
 """The notifier. A notice is a run like any other, so it is retried through the backoff queues."""
 
-from packhorse.notifier import webhooks
+from packhorse.notifier import alerts, webhooks
 from packhorse.notifier.letters import compose
 from packhorse.notifier.mail import Mailer
-from packhorse.notifier.report import gather
+from packhorse.notifier.report import Report, gather
 from packhorse.shared.runner import Attempt, Worker
 from packhorse.shared.settings import Settings
 
@@ -12,11 +12,17 @@ def serve(settings: Settings) -> None:
     mailer, sender, url = Mailer(settings.smtp_url), settings.mail_from, settings.url
 
     def notify(attempt: Attempt) -> None:
-        with attempt.reading() as tx:
-            report = gather(tx, attempt.job, attempt.run, url)
+        report = _read(attempt, url)
         if address := attempt.run["params"].get("address"):
             mailer.send(compose(report, sender, address), address)
         else:
             webhooks.post(attempt.connection, report, attempt.run["now"])
 
     Worker(settings, "notify", {"notice": notify}).serve()
+
+
+def _read(attempt: Attempt, url: str) -> Report | alerts.Alert:
+    if attempt.run["parent_id"] is None:
+        return alerts.describe(attempt.job, attempt.run, url)
+    with attempt.reading() as tx:
+        return gather(tx, attempt.job, attempt.run, url)

@@ -13,6 +13,9 @@ _ATTEMPTS_LISTED = 20
 _FILES_OF_KIND = {
     "pickup": """
         SELECT id, name, size, sha256, 'taken' AS status FROM files WHERE run_id = %(run)s ORDER BY id""",
+    "unpack": """
+        SELECT f.id, f.name, f.size, f.sha256, u.status FROM unpackings u JOIN files f ON f.id = u.file_id
+        WHERE u.run_id = %(run)s ORDER BY f.id""",
     "delivery": """
         SELECT f.id, f.name, f.size, f.sha256, d.status, d.path, d.evidence
         FROM deliveries d JOIN files f ON f.id = d.file_id

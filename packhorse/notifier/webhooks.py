@@ -7,6 +7,7 @@ from datetime import datetime
 import httpx
 from standardwebhooks.webhooks import Webhook
 
+from packhorse.notifier.alerts import Alert
 from packhorse.notifier.report import Report
 from packhorse.shared.errors import Code, Failure
 from packhorse.shared.model import Connection, Json
@@ -14,8 +15,9 @@ from packhorse.shared.model import Connection, Json
 _RUN_FIELDS = ("id", "kind", "target", "trigger", "status", "files", "bytes", "result", "error")
 
 
-def post(connection: Connection, report: Report, now: datetime) -> None:
-    body = json.dumps(_payload(report))
+def post(connection: Connection, report: Report | Alert, now: datetime) -> None:
+    data = report.data if isinstance(report, Alert) else _data(report)
+    body = json.dumps({"type": report.event, "timestamp": report.happened_at.isoformat(), "data": data})
     headers = {
         "content-type": "application/json",
         "webhook-id": report.id,
@@ -38,12 +40,11 @@ def post(connection: Connection, report: Report, now: datetime) -> None:
         raise Failure(code, f"The webhook {connection.name} answered {status}.")
 
 
-def _payload(report: Report) -> Json:
-    data = {
+def _data(report: Report) -> Json:
+    return {
         "job": {"id": report.job["id"], "name": report.job["name"]},
         "run": {field: report.run[field] for field in _RUN_FIELDS},
         "files": report.files,
         "more_files": report.more_files,
         "link": report.link,
     }
-    return {"type": report.event, "timestamp": report.happened_at.isoformat(), "data": data}

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from datetime import timedelta
 
-from packhorse.scheduler import due_runs, rescue, retention
+from packhorse.scheduler import deadlines, due_runs, key_expiry, rescue, retention
 from packhorse.scheduler.alarm import Alarm
 from packhorse.scheduler.relay import Relay
 from packhorse.shared.bus import BusDown
@@ -34,6 +34,8 @@ def serve(settings: Settings) -> None:
     duties = [
         (dispatch, timedelta(0)),
         (lambda: rescue.rescue(database, lease), min(lease / 4, timedelta(seconds=2))),
+        (lambda: deadlines.watch(database), timedelta(seconds=1)),
+        (lambda: key_expiry.warn(database), timedelta(seconds=10)),
         (lambda: retention.expire(database, store, keep_for), min(keep_for / 4, timedelta(minutes=1))),
     ]
     threads = [threading.Thread(target=_repeat, args=[*duty, stopping], daemon=True) for duty in duties]

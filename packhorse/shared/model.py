@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any, Literal, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -128,6 +128,22 @@ class Blackout:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Holidays:
+    calendar: str | None
+    dates: frozenset[date]
+    then: Literal["skip", "next_day", "previous_day"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expect:
+    """When a new file is due. It has either `every` or `by`."""
+
+    every: timedelta | None = None
+    by: Schedule | None = None
+    warn_before: timedelta | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Calendar:
     """A job's rules on when its steps may run."""
 
@@ -136,6 +152,7 @@ class Calendar:
     ends_at: datetime | None
     allowed_days: tuple[str, ...]
     blackout: Blackout | None
+    holidays: Holidays | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,6 +173,7 @@ class Retry:
 _converter = cattrs.Converter()
 _converter.register_structure_hook(timedelta, lambda text, _: parse_duration(text))
 _converter.register_structure_hook(time, lambda text, _: time.fromisoformat(text))
+_converter.register_structure_hook(date, lambda text, _: date.fromisoformat(text))
 _converter.register_structure_hook(datetime, lambda text, _: datetime.fromisoformat(text))
 _converter.register_structure_hook(ZoneInfo, lambda name, _: ZoneInfo(name))
 _converter.register_structure_hook(str | int, lambda value, _: value)

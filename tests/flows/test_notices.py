@@ -219,3 +219,13 @@ def test_counter_mails_when_triggered_or_failing_and_posts_every_run(stack, api,
         ("query.succeeded", "2.50"),
         ("query.failed", None),
     ]
+
+
+def test_missed_deadline_is_posted_with_no_run(stack, api, receiver):
+    job = api.job(expect={"every": "1s"}, webhooks=[receiver.name], notify="never")
+
+    [(_, headers, body)] = eventually(lambda: receiver.posts)
+
+    event = Webhook(SECRET).verify(body, headers)
+    assert (event["type"], event["data"]["job"]["id"]) == ("deadline.missed", job["id"])
+    assert (event["data"]["last_arrival"], stack.mails(job)) == (None, [])

@@ -25,6 +25,7 @@ tests:
       - {series: 'packhorse_job_last_failure_timestamp_seconds{job_id="1"}', values: 10+0x30}
       - {series: 'packhorse_job_last_success_timestamp_seconds{job_id="1"}', values: 0+0x30}
       - {series: 'packhorse_backlog_oldest_seconds{job_id="1"}', values: 100000+0x30}
+      - {series: 'packhorse_job_late_seconds{job_id="1"}', values: 60+60x30}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 20m
@@ -35,6 +36,7 @@ tests:
           - {labels: '{alertname="PackhorseDeadMessages"}', value: 1}
           - {labels: '{alertname="PackhorseScheduleLate"}', value: 1}
           - {labels: '{alertname="PackhorseJobFailing"}', value: 1}
+          - {labels: '{alertname="PackhorseFileLate"}', value: 1}
           - {labels: '{alertname="PackhorseBacklogOld"}', value: 1}
 
   - name: silence is an alert too

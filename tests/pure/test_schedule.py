@@ -1,13 +1,16 @@
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
 import pytest
+from cronsim import CronSim
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from packhorse.shared.model import DAYS, Blackout, Calendar, Schedule
-from packhorse.shared.schedule import catch_up, next_run, upcoming
+from packhorse.shared.days_off import is_working
+from packhorse.shared.model import DAYS, Blackout, Calendar, Holidays, Schedule
+from packhorse.shared.schedule import catch_up, is_owed, next_run, upcoming
 
 # Changes by an hour, by half an hour, at midnight, backwards in winter, and none.
 ZONES = [
@@ -22,7 +25,9 @@ ZONES = [
 WEEKDAYS = DAYS[:5]
 
 
-def calendar(zone="America/Chicago", allowed_days=DAYS, blackout=None, starts_at=None, ends_at=None):
+def calendar(
+    zone="America/Chicago", allowed_days=DAYS, blackout=None, starts_at=None, ends_at=None, holidays=None
+):
     hours = blackout and Blackout(*map(time.fromisoformat, blackout))
     return Calendar(
         timezone=ZoneInfo(zone),
@@ -30,7 +35,12 @@ def calendar(zone="America/Chicago", allowed_days=DAYS, blackout=None, starts_at
         ends_at=ends_at,
         allowed_days=allowed_days,
         blackout=hours,
+        holidays=holidays,
     )
+
+
+def us(then):
+    return Holidays(calendar="US", dates=frozenset(), then=then)
 
 
 def chicago(text):
@@ -54,6 +64,7 @@ def every(**interval):
 
 
 SATURDAYS = Schedule(type="weekly", day="sat", at=time(6))
+MONDAYS = Schedule(type="weekly", day="mon", at=time(6))
 MONTH_ENDS = Schedule(type="monthly", day=31, at=time(6))
 
 
@@ -102,6 +113,34 @@ MONTH_ENDS = Schedule(type="monthly", day=31, at=time(6))
             "2027-01-02 01:00",
             ["Sat 01-02 02:00 CST", "Sun 01-03 02:00 CST"],
         ),
+        # Monday 18 January is a holiday.
+        (MONDAYS, {"holidays": us("skip")}, "2027-01-12", ["Mon 01-25 06:00 CST"]),
+        (MONDAYS, {"holidays": us("next_day")}, "2027-01-12", ["Tue 01-19 06:00 CST", "Mon 01-25 06:00 CST"]),
+        (
+            MONDAYS,
+            {"holidays": us("next_day"), "starts_at": chicago("2027-01-19")},
+            "2027-01-12",
+            ["Mon 01-25 06:00 CST"],
+        ),
+        (
+            MONDAYS,
+            {"holidays": us("previous_day"), "allowed_days": WEEKDAYS},
+            "2027-01-12",
+            ["Fri 01-15 06:00 CST", "Mon 01-25 06:00 CST"],
+        ),
+        (
+            daily("06:00"),
+            {"holidays": us("next_day")},
+            "2027-01-18",
+            ["Tue 01-19 06:00 CST", "Wed 01-20 06:00 CST"],
+        ),
+        (
+            SATURDAYS,
+            {"holidays": us("skip"), "allowed_days": WEEKDAYS},
+            "2027-01-12",
+            ["Tue 01-19 06:00 CST"],
+        ),
+        (every(hours=1), {"holidays": us("previous_day")}, "2027-01-18 12:00", ["Tue 01-19 00:00 CST"]),
         # Daylight saving.
         (daily("02:30"), {}, "2027-03-13 03:00", ["Sun 03-14 03:00 CDT", "Mon 03-15 02:30 CDT"]),
         (daily("01:30"), {}, "2027-11-06 03:00", ["Sun 11-07 01:30 CDT", "Mon 11-08 01:30 CST"]),
@@ -138,6 +177,7 @@ def test_some_schedules_never_run_by_themselves(schedule):
         (cron("0 9 * * *"), {"allowed_days": WEEKDAYS}, "Mon 01-04 09:00 CST"),
         (every(hours=1), {"allowed_days": WEEKDAYS}, "Mon 01-04 00:00 CST"),
         (daily("06:00"), {"blackout": ("08:00", "17:00")}, "Sat 01-02 17:00 CST"),
+        (daily("06:00"), {"holidays": replace(us("skip"), dates={date(2027, 1, 2)})}, "Sun 01-03 06:00 CST"),
         (daily("06:00"), {"ends_at": chicago("2027-01-02")}, None),
     ],
 )
@@ -156,18 +196,27 @@ schedules = st.one_of(
     st.builds(Schedule, type=st.just("monthly"), at=clock, day=st.integers(1, 31)),
     st.sampled_from(["* * * * *", "*/20 0-3 * * *", "30 2 * * 0", "0 0 L * *", "15 9 1,15 * 5"]).map(cron),
 )
+CHANGE_DAYS = [
+    datetime(2027, month, day, tzinfo=UTC)
+    for month, day in [(3, 14), (3, 28), (4, 3), (4, 4), (9, 5), (10, 2), (10, 31), (11, 7)]
+]
+holidays = st.builds(
+    Holidays,
+    calendar=st.sampled_from([None, "US", "ECB"]),
+    dates=st.frozensets(st.integers(-4, 8)).map(
+        lambda offsets: frozenset(day.date() + timedelta(n) for day in CHANGE_DAYS for n in offsets)
+    ),
+    then=st.sampled_from(["skip", "next_day", "previous_day"]),
+)
 calendars = st.builds(
     Calendar,
     timezone=st.sampled_from(ZONES).map(ZoneInfo),
     starts_at=st.none(),
     ends_at=st.none(),
+    holidays=st.none() | holidays,
     allowed_days=st.just(DAYS) | days,
     blackout=st.none() | st.builds(Blackout, clock, clock).filter(lambda hours: hours.start != hours.end),
 )
-CHANGE_DAYS = [
-    datetime(2027, month, day, tzinfo=UTC)
-    for month, day in [(3, 14), (3, 28), (4, 3), (4, 4), (9, 5), (10, 2), (10, 31), (11, 7)]
-]
 moments = st.builds(
     lambda day, minutes: day + timedelta(minutes=minutes),
     st.sampled_from(CHANGE_DAYS),
@@ -182,6 +231,7 @@ def test_next_runs_are_strictly_later_and_never_barred(schedule, rules, after):
         wall, hours = moment.astimezone(rules.timezone), rules.blackout
         assert moment > after
         assert DAYS[wall.weekday()] in rules.allowed_days
+        assert is_working(rules, wall.date())
         if hours:
             inside = hours.start <= wall.time() < hours.end
             assert not (inside if hours.start < hours.end else not hours.end <= wall.time() < hours.start)
@@ -194,6 +244,40 @@ def test_next_runs_are_strictly_later_and_never_barred(schedule, rules, after):
 def test_asking_again_while_waiting_gives_the_same_answer(schedule, rules, after, fraction):
     if moment := next_run(schedule, rules, after, None):
         assert next_run(schedule, rules, after + (moment - after) * fraction, None) == moment
+
+
+@settings(max_examples=150)
+@given(
+    st.sampled_from(["0 6,18 * * 1", "30 2 * * *", "0 0 L * *", "15 9 1,15 * 5", "0 7 * 3,4 0#2"]),
+    days,
+    holidays,
+)
+def test_each_run_lands_where_its_holiday_moves_it_and_runs_once(expression, allowed_days, days_off):
+    rules = calendar("UTC", allowed_days, holidays=days_off)
+    step = timedelta({"next_day": 1, "previous_day": -1, "skip": 0}[days_off.then])
+    start, end = datetime(2027, 3, 1, tzinfo=UTC), datetime(2027, 5, 1, tzinfo=UTC)
+    landed = set()
+    for moment in takewhile(
+        lambda m: m < end + timedelta(60), CronSim(expression, datetime(2027, 1, 1, tzinfo=UTC))
+    ):
+        if DAYS[moment.weekday()] in allowed_days and (step or is_working(rules, moment.date())):
+            while not is_working(rules, moment.date()):
+                moment += step
+            landed.add(moment)
+
+    times = takewhile(lambda moment: moment < end, upcoming(cron(expression), rules, start, start))
+
+    assert list(times) == sorted(moment for moment in landed if start < moment < end)
+
+
+def test_run_that_was_moved_earlier_is_not_owed_on_the_holiday():
+    rules = calendar(allowed_days=WEEKDAYS, holidays=us("previous_day"))
+    friday, holiday = chicago("2027-01-15 06:00"), chicago("2027-01-18 12:00")
+
+    planned = next_run(MONDAYS, rules, friday, friday)
+
+    assert planned == next_run(MONDAYS, rules, holiday, friday) == chicago("2027-01-25 06:00")
+    assert not is_owed(MONDAYS, rules, planned, holiday)
 
 
 @pytest.mark.parametrize("zone", ZONES)

@@ -1,15 +1,17 @@
-"""The schemas of when things run: schedules, the blackout and the retry policy."""
+"""The schemas of when things run: schedules, the blackout, holidays, deadlines and the retry policy."""
 
 from datetime import UTC, date, datetime, time
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from marshmallow import ValidationError, fields, validate, validates_schema
+from marshmallow import ValidationError, fields, post_load, validate, validates_schema
 
-from packhorse.gateway.api.fields import ClockTime, Day, Days, Duration, Line, Whole
+from packhorse.gateway.api.fields import ClockTime, Day, Days, Duration, Line, Whole, choice, list_of
 from packhorse.gateway.api.problems import invalid
 from packhorse.gateway.api.schemas import Document, Tagged, by_tag, tag
+from packhorse.shared.days_off import calendar_named
+from packhorse.shared.durations import parse_duration
 from packhorse.shared.model import Json
 
 _CRON_MACROS = {
@@ -115,6 +117,51 @@ class BlackoutSchema(Document):
     def _leaves_time(self, data: Json, **_: Any) -> None:
         if data["start"] == data["end"]:
             raise invalid("end", "Must differ from the start.")
+
+
+class CalendarName(Line):
+    def clean(self, text: str) -> str:
+        return calendar_named(text.strip())
+
+
+class Date(Line):
+    def clean(self, text: str) -> str:
+        try:
+            return date.fromisoformat(text.strip()).isoformat()
+        except ValueError:
+            raise ValueError("Not a date. Write it like 2027-03-01.") from None
+
+
+class HolidaysSchema(Document):
+    calendar = CalendarName(load_default=None, about="A country, a region or a market: US, US-TX, NYSE, ECB.")
+    dates = list_of(Date(), most=1000, metadata={"description": "The job's own holidays."})
+    then = choice("skip", "next_day", "previous_day", load_default="skip")
+
+    @post_load
+    def _sort_dates(self, data: Json, **_: Any) -> Json:
+        return data | {"dates": sorted(set(data["dates"]))}
+
+
+class DeadlineSchedule(Tagged):
+    variants = by_tag(Daily, Weekly, Monthly, Cron)
+
+
+class ExpectSchema(Document):
+    every = Duration(least="1s", most="400d", load_default=None, about="The longest wait for a new file.")
+    by = fields.Nested(
+        DeadlineSchedule, load_default=None, metadata={"description": "A new file is due by each time."}
+    )
+    warn_before = Duration(least="1s", load_default=None)
+
+    @validates_schema
+    def _has_one_rule(self, data: Json, **_: Any) -> None:
+        every, by, warn_before = data["every"], data["by"], data["warn_before"]
+        if bool(every) == bool(by):
+            raise invalid("every", "Give either every or by, and set the other to null.")
+        if by and by.get("days") == []:
+            raise invalid("by.days", "Leaves no day for a deadline.")
+        if every and warn_before and parse_duration(warn_before) >= parse_duration(every):
+            raise invalid("warn_before", "Must be shorter than every.")
 
 
 class AttemptLimit(fields.Field[int | str]):

@@ -14,7 +14,8 @@ from packhorse.shared.db.pool import Row
 
 _SERVICES = ("gateway", "scheduler", "transfer-worker", "import-worker", "notifier")
 # Prometheus keeps the label `job` for itself.
-_STEP = ("job_id", "job_name", "owner", "kind", "target")
+_JOB = ("job_id", "job_name", "owner")
+_STEP = (*_JOB, "kind", "target")
 
 
 class _Scrape:
@@ -22,15 +23,22 @@ class _Scrape:
         yield from _queues([queue | {"queue": queue["name"]} for queue in queries.queues()])
         with transaction() as tx:
             workers = Counter(worker["service"] for worker in queries.workers(tx))
-            totals, lateness, steps, counters = (
+            totals, lateness, steps, deadlines, counters = (
                 tx.execute(select).fetchall()
-                for select in (queries.TOTALS, queries.LATENESS, queries.STEPS, queries.COUNTERS)
+                for select in (
+                    queries.TOTALS,
+                    queries.LATENESS,
+                    queries.STEPS,
+                    queries.DEADLINES,
+                    queries.COUNTERS,
+                )
             )
         alive = [{"service": service, "count": workers[service]} for service in _SERVICES]
         yield _series("workers", "Processes with a fresh heartbeat.", alive, ["service"], "count")
         yield _series("schedule_lateness_seconds", "The longest wait of a due time.", lateness, [], "seconds")
         yield from _totals(totals)
         yield from _steps(steps)
+        yield _series("job_late_seconds", "How long an expected file is overdue.", deadlines, _JOB, "seconds")
         named = ["counter", "owner"]
         yield _series("query_value", "A counter's value.", counters, named, "value")
         yield _series("query_updated_timestamp_seconds", "When it was set.", counters, named, "updated")
@@ -73,8 +81,8 @@ def _steps(steps: list[Row]) -> Iterator[Metric]:
     for outcome, figure in (("success", "succeeded"), ("failure", "failed")):
         about = f"When a run of this step last {figure}; 0 if none has."
         yield _series(f"job_last_{outcome}_timestamp_seconds", about, steps, _STEP, figure)
-    fed = [step | {"files": step["files"] or 0} for step in steps if step["kind"] in ("delivery", "import")]
-    yield _series("backlog_files", "Files that wait for a target or an import.", fed, _STEP, "files")
+    fed = [step | {"files": step["files"] or 0} for step in steps if step["kind"] not in ("pickup", "query")]
+    yield _series("backlog_files", "Files that wait for this step.", fed, _STEP, "files")
     yield _series("backlog_oldest_seconds", "The age of the oldest of them.", fed, _STEP, "oldest_seconds")
 
 

@@ -48,9 +48,14 @@ STEPS = """
     LEFT JOIN (
         SELECT step_id, count(*) AS files, min(file_id) AS oldest FROM (
             SELECT step_id, file_id FROM deliveries WHERE status = 'waiting'
+            UNION ALL SELECT step_id, file_id FROM unpackings WHERE status = 'waiting'
             UNION ALL SELECT step_id, file_id FROM loads WHERE status = 'waiting') waiting
         GROUP BY step_id) backlog ON backlog.step_id = s.id
     WHERE s.removed_at IS NULL AND j.active ORDER BY s.id"""
+DEADLINES = """
+    SELECT j.id AS job_id, j.name AS job_name, u.name AS owner,
+           coalesce(date_part('epoch', now() - d.missed_at), 0) AS seconds
+    FROM deadlines d JOIN jobs j ON j.id = d.job_id JOIN users u ON u.id = j.owner_id ORDER BY j.id"""
 COUNTERS = """
     SELECT c.name AS counter, u.name AS owner, c.value, date_part('epoch', c.updated_at) AS updated
     FROM counters c JOIN users u ON u.id = c.owner_id WHERE c.value IS NOT NULL ORDER BY c.id"""

@@ -14,6 +14,7 @@ _STEPS = f"""
 _BEGUN = "SELECT id FROM runs WHERE step_id = s.step_id AND status IN ('running', 'retrying')"
 _WAITING_FILES = """
     SELECT step_id, file_id FROM deliveries WHERE status = 'waiting'
+    UNION ALL SELECT step_id, file_id FROM unpackings WHERE status = 'waiting'
     UNION ALL SELECT step_id, file_id FROM loads WHERE status = 'waiting'"""
 
 # A run keeps its error during the next attempt, so a step that is trying again stays listed.
@@ -50,7 +51,11 @@ _UNFIRED_STEPS = f"""
     SELECT step_id, NULL::bigint, next_run_at, 'scheduler' FROM ({_STEPS}) s
     WHERE NOT EXISTS ({_BEGUN})
       AND NOT EXISTS (SELECT FROM runs WHERE step_id = s.step_id AND status = 'queued')"""
+_MISSED_DEADLINES = """
+    SELECT s.id, NULL::bigint, d.missed_at, 'deadline' FROM deadlines d JOIN steps s USING (job_id)
+    WHERE d.missed_at IS NOT NULL AND s.kind = 'pickup' AND s.removed_at IS NULL"""
 _REASONS = {
+    "deadline": "A new file was expected, and none has arrived.",
     "agent": "No site agent has asked for it.",
     "connection": "Its connection is busy with other runs.",
     "relay": "It has not reached the workers. Check the scheduler and RabbitMQ.",
@@ -58,9 +63,10 @@ _REASONS = {
     "scheduler": "The scheduler has not started it. Check that one is running.",
 }
 _LATE = f"""
-    SELECT * FROM ({" UNION ALL ".join([_UNSTARTED_RUNS, _UNFIRED_STEPS])}) late
+    SELECT * FROM ({" UNION ALL ".join([_UNSTARTED_RUNS, _UNFIRED_STEPS, _MISSED_DEADLINES])}) late
     JOIN ({_STEPS}) s USING (step_id)
-    WHERE active AND since < now() - interval '1 minute' ORDER BY since LIMIT {MOST_LISTED}"""
+    WHERE active AND (since < now() - interval '1 minute' OR cause = 'deadline')
+    ORDER BY since LIMIT {MOST_LISTED}"""
 
 _WAITING = f"""
     SELECT *, (SELECT arrived_at FROM files WHERE id = oldest) AS since FROM ({_STEPS}) s JOIN (
@@ -70,7 +76,7 @@ _WAITING = f"""
 
 _TAKEN = """
     SELECT date_trunc('hour', arrived_at) AS hour, count(*) AS taken, sum(size) AS bytes FROM files
-    WHERE arrived_at >= %(first_hour)s
+    WHERE arrived_at >= %(first_hour)s AND parent_id IS NULL
       AND (%(admin)s OR job_id IN (SELECT id FROM jobs WHERE owner_id = %(caller)s))
     GROUP BY 1"""
 _DELIVERED = f"""
@@ -101,6 +107,7 @@ _JOB_STATES = f"""
         SELECT job_id, sum(waiting) AS waiting_files,
                max(coalesce(open_id, ended_id)) FILTER (WHERE kind IN ('pickup', 'query')) AS run_id,
                CASE WHEN NOT active THEN 'paused' WHEN bool_or(failed) THEN 'failed'
+                    WHEN job_id IN (SELECT job_id FROM deadlines WHERE missed_at IS NOT NULL) THEN 'late'
                     WHEN bool_or(retrying) THEN 'retrying' WHEN count(open_id) > 0 THEN 'running'
                     WHEN bool_or(succeeded) THEN 'ok' ELSE 'new' END AS state
         FROM step GROUP BY job_id, active) job

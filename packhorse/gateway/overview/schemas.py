@@ -7,7 +7,7 @@ from packhorse.gateway.runs.schemas import RunErrorSchema
 class _Step(Schema):
     job_id = fields.Integer()
     job = fields.String()
-    kind = choice("pickup", "query", "delivery", "import")
+    kind = choice("pickup", "query", "unpack", "delivery", "import")
     target = fields.String(allow_none=True)
     since = fields.DateTime()
 
@@ -53,7 +53,7 @@ class LastRunSchema(Schema):
 
 class JobStateSchema(Schema):
     job_id = fields.Integer()
-    state = choice("paused", "failed", "retrying", "running", "ok", "new")
+    state = choice("paused", "failed", "late", "retrying", "running", "ok", "new")
     last_run = fields.Nested(LastRunSchema, allow_none=True, metadata={"description": "Of its source."})
     waiting_files = fields.Integer(metadata={"description": "A file counts once for each step it waits for."})
 

@@ -31,7 +31,9 @@ def announce_outcome(tx: Tx, job: Row, step: Row, run: Row) -> None:
 
 
 def _success_is_news(tx: Tx, run: Row) -> bool:
-    """Not if the deliveries' mails will tell of it, nor if it is a counter's routine refresh."""
+    """Not if the deliveries' mails will tell of it, nor if it is unpacking or a counter's routine refresh."""
+    if run["kind"] == "unpack":
+        return False
     if run["kind"] == "pickup":
         return not any(step["kind"] == "delivery" for step in runs.live_steps(tx, run["job_id"]))
     return not (run["kind"] == "query" and run["trigger"] == "schedule")
@@ -43,11 +45,16 @@ def announce_error(tx: Tx, job: Row, run_id: int | None, event: str, details: Js
     _mail(tx, job, run_id, {"event": event, **details})
 
 
+def mail_user(tx: Tx, address: str, event: str, details: Json) -> None:
+    """Tell of something that is no one job's."""
+    _queue(tx, None, None, {"event": event, "address": address, **details}, None, None)
+
+
 def _post(tx: Tx, job: Row, run_id: int | None, params: Json) -> None:
     for webhook in tx.execute(
         "SELECT connection_id FROM job_webhooks WHERE job_id = %s", [job["id"]]
     ).fetchall():
-        _queue(tx, job, run_id, params, webhook["connection_id"], None)
+        _queue(tx, job["id"], run_id, params, webhook["connection_id"], None)
 
 
 def _mail(tx: Tx, job: Row, run_id: int | None, params: Json, when: datetime | None = None) -> None:
@@ -56,17 +63,22 @@ def _mail(tx: Tx, job: Row, run_id: int | None, params: Json, when: datetime | N
     owner = tx.execute("SELECT email FROM users WHERE id = %s AND email IS NOT NULL", [job["owner_id"]])
     addresses = [row["email"] for row in owner] + job["spec"]["notify_also"]
     for address in {address.lower(): address for address in addresses}.values():
-        _queue(tx, job, run_id, params | {"address": address}, None, when)
+        _queue(tx, job["id"], run_id, params | {"address": address}, None, when)
 
 
 def _queue(
-    tx: Tx, job: Row, run_id: int | None, params: Json, connection_id: int | None, when: datetime | None
+    tx: Tx,
+    job_id: int | None,
+    run_id: int | None,
+    params: Json,
+    connection_id: int | None,
+    when: datetime | None,
 ) -> None:
     tx.execute(
         """INSERT INTO runs (kind, trigger, job_id, parent_id, connection_id, params,
                              not_before, next_attempt_at)
            SELECT 'notice', 'event', %s, %s, %s, %s, moment, moment FROM coalesce(%s, now()) moment""",
-        [job["id"], run_id, connection_id, params | {"id": str(uuid4())}, when],
+        [job_id, run_id, connection_id, params | {"id": str(uuid4())}, when],
     )
 
 
@@ -91,7 +103,7 @@ def _fold(tx: Tx, step: Row, run: Row) -> tuple[datetime, int]:
 def _is_routine(tx: Tx, run: Row) -> bool:
     """Whether a schedule led to this failure."""
     # These are about one file, which no later run would mention.
-    if run["error"]["code"] in ("bad_data", "file_vanished"):
+    if run["kind"] == "unpack" or run["error"]["code"] in ("bad_data", "file_vanished"):
         return False
     select = "SELECT FROM runs WHERE id IN (%s, %s) AND trigger = 'schedule'"
     return bool(tx.execute(select, [run["id"], run["parent_id"]]).rowcount)

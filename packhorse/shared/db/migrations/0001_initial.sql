@@ -101,6 +101,19 @@ CREATE TABLE counters (
     UNIQUE (owner_id, name)
 );
 
+-- An OpenPGP key.
+CREATE TABLE keys (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    owner_id bigint NOT NULL REFERENCES users,
+    name text NOT NULL,
+    spec jsonb NOT NULL,
+    secrets bytea NOT NULL,
+    expires_at timestamptz,
+    warned_at timestamptz,  -- when its owner was last told of that
+    version integer NOT NULL DEFAULT 1,
+    UNIQUE (owner_id, name)
+);
+
 -- A job's row is the lock under which its runs change status and its files arrive.
 -- A deleted job keeps its row, for its history, and lets go of what it referred to.
 CREATE TABLE jobs (
@@ -127,11 +140,29 @@ CREATE TABLE job_webhooks (
     PRIMARY KEY (job_id, connection_id)
 );
 
--- A job's source, one of its targets, or its import. The id is the API's endpoint_id.
+-- The keys that a job's steps name, by id, in their specs.
+CREATE TABLE job_keys (
+    job_id bigint REFERENCES jobs,
+    key_id bigint REFERENCES keys,
+    PRIMARY KEY (job_id, key_id)
+);
+CREATE INDEX ON job_keys (key_id);
+
+-- The watch on an active job's `expect`. See shared/db/deadlines.py.
+CREATE TABLE deadlines (
+    job_id bigint PRIMARY KEY REFERENCES jobs,
+    since timestamptz NOT NULL DEFAULT now(),  -- no deadline up to here is told, or told again
+    warned boolean NOT NULL DEFAULT false,  -- of the coming deadline
+    missed_at timestamptz,  -- the first deadline that has passed since the last file
+    check_at timestamptz  -- the scheduler leaves the job alone until then
+);
+CREATE INDEX ON deadlines (check_at) WHERE check_at IS NOT NULL;
+
+-- A job's source, one of its targets, its unpacking or its import. The id is the API's endpoint_id.
 CREATE TABLE steps (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     job_id bigint NOT NULL REFERENCES jobs,
-    kind text NOT NULL CHECK (kind IN ('pickup', 'query', 'delivery', 'import')),
+    kind text NOT NULL CHECK (kind IN ('pickup', 'query', 'unpack', 'delivery', 'import')),
     name text CHECK ((name IS NOT NULL) = (kind = 'delivery')),
     position integer NOT NULL DEFAULT 0,
     connection_id bigint REFERENCES connections,  -- an import step's is its import's
@@ -152,7 +183,8 @@ CREATE INDEX ON steps (next_run_at) WHERE next_run_at IS NOT NULL;
 -- A trial is an import's preview. Users see it as a check; it differs in going to the import queue.
 CREATE TABLE runs (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    kind text NOT NULL CHECK (kind IN ('pickup', 'delivery', 'import', 'query', 'check', 'trial', 'notice')),
+    kind text NOT NULL
+        CHECK (kind IN ('pickup', 'unpack', 'delivery', 'import', 'query', 'check', 'trial', 'notice')),
     job_id bigint REFERENCES jobs,
     step_id bigint REFERENCES steps,  -- checks and notices have none
     user_id bigint REFERENCES users ON DELETE SET NULL,  -- who asked for a check
@@ -272,7 +304,8 @@ CREATE INDEX ON loose_keys (step_id) WHERE step_id IS NOT NULL;
 CREATE TABLE files (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     job_id bigint NOT NULL REFERENCES jobs,
-    run_id bigint NOT NULL,  -- the pickup; a file may outlive it
+    run_id bigint NOT NULL,  -- the pickup or the unpacking; a file may outlive it
+    parent_id bigint REFERENCES files,  -- what it was unpacked from
     name text NOT NULL,
     path bytea NOT NULL,  -- below the source's folder
     size bigint NOT NULL,
@@ -287,8 +320,9 @@ CREATE UNIQUE INDEX ON files (job_id, idempotency_key) WHERE idempotency_key IS 
 CREATE INDEX ON files (job_id, (-id));
 CREATE INDEX ON files (hashtextextended(name, 0), job_id, (-id));
 CREATE INDEX ON files (run_id, (-id));
+CREATE INDEX ON files (parent_id, (-id)) WHERE parent_id IS NOT NULL;
 CREATE INDEX ON files (arrived_at) WHERE expired_at IS NULL;
-CREATE INDEX ON files (arrived_at) INCLUDE (job_id, size);
+CREATE INDEX ON files (arrived_at) INCLUDE (job_id, size) WHERE parent_id IS NULL;
 -- Finds a file by any part of its name.
 CREATE EXTENSION IF NOT EXISTS pg_trgm;
 CREATE INDEX ON files USING gin (name gin_trgm_ops);
@@ -312,6 +346,19 @@ CREATE UNIQUE INDEX ON sightings (step_id, sha256(path));
 CREATE INDEX ON sightings (step_id) WHERE state <> 'shelved';
 CREATE INDEX ON sightings (missing_since) WHERE missing_since IS NOT NULL;
 
+-- A file that arrived packed waits for this alone. What is in it waits for the targets and the import.
+CREATE TABLE unpackings (
+    file_id bigint PRIMARY KEY REFERENCES files,
+    step_id bigint NOT NULL REFERENCES steps,
+    status text NOT NULL DEFAULT 'waiting' CHECK (status IN ('waiting', 'unpacked', 'failed', 'skipped')),
+    files integer,
+    error jsonb,
+    run_id bigint,
+    finished_at timestamptz
+);
+CREATE INDEX ON unpackings (step_id, file_id) WHERE status = 'waiting';
+CREATE INDEX ON unpackings (run_id) WHERE run_id IS NOT NULL;
+
 -- A file's way to one target. A resend is a new row.
 CREATE TABLE deliveries (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -322,6 +369,10 @@ CREATE TABLE deliveries (
     -- placed: it has become path, and only the ready marker is owed.
     phase text CHECK (phase IN ('writing', 'staged', 'placed')),
     connection_id bigint REFERENCES connections ON DELETE SET NULL,
+    -- Encrypting twice gives other bytes, so all attempts send one packed copy, which is a loose key.
+    packed_key text,
+    packed_size bigint,
+    packed_as text,  -- a hash of the name, the layers and the keys that made it
     temp_path bytea CHECK (temp_path IS NOT NULL OR phase IS NULL),
     written bigint NOT NULL DEFAULT 0,  -- while writing, temp_path has no hole below this
     resumed_at bigint NOT NULL DEFAULT 0,
