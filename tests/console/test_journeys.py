@@ -1,8 +1,10 @@
+import gzip
 import re
 
 from playwright.sync_api import expect
 
 from packhorse.gateway.jobs.schemas import JobSchema, SourceSchema, TargetSchema
+from tests.support.gnupg import GnuPG
 from tests.support.sftp_stub import PASSWORD, SftpStub
 from tests.support.waiting import eventually
 
@@ -155,6 +157,39 @@ def test_saving_a_job_unedited_changes_nothing_and_os_user_can_be_blanked(page, 
         click(page, "Save")
         expect(page.get_by_role("link", name="Edit")).to_be_visible()
         assert admin.get(f"/jobs/{job['id']}") == expected
+
+
+def test_member_stores_a_key_and_sets_up_a_bank_job(page, sign_in, api, folder, exits, tmp_path_factory):
+    gpg = exits.enter_context(GnuPG(tmp_path_factory.mktemp("gpg")))
+    fingerprint = gpg.generate("ours")
+    sign_in(api)
+    page.goto("/#/keys/new")
+    fill(page, {"name": "ours", "armored": gpg.private("ours")})
+    click(page, "Save")
+    expect(page.get_by_text(fingerprint)).to_be_visible()
+
+    page.goto("/#/jobs/new")
+    click(page, "Add a target")
+    fill(page, {"name": "pay", "source.type": "upload", "source.unpack.0.type": "gzip"})
+    fill(page, {"targets.0.name": "bank", "targets.0.connection": folder.connection["name"]})
+    fill(page, {"targets.0.path": "in/", "targets.0.pack.0.type": "pgp", "targets.0.pack.0.key": "ours"})
+    fill(page, {"expect.by.type": "daily", "expect.by.at": "16:00", "expect.warn_before": "1h"})
+    unfold(page)
+    fill(page, {"holidays.calendar": "ECB", "holidays.then": "next_day"})
+    click(page, "Save")
+    expect(page.get_by_text("OpenPGP for ours")).to_be_visible()
+    [job] = api.get("/jobs")["items"]
+    assert (job["holidays"]["then"], job["expect"]["by"]["at"]) == ("next_day", "16:00")
+
+    click(page, "Edit", "link")
+    fill(page, {"expect.by.type": "", "expect.every": "26h"})
+    click(page, "Save")
+    expect(page.get_by_text("Every 26h")).to_be_visible()
+
+    page.goto(f"/#/files/{api.upload(job, 'pay.csv.gz', gzip.compress(b'1'))['id']}")
+    click(page, "1 file", "link")
+    expect(page.get_by_text("bank: delivered")).to_be_visible()
+    assert gpg.run("--decrypt", input=folder.contents()["in/pay.csv.pgp"]) == b"1"
 
 
 def test_form_has_a_field_for_every_setting_of_a_job(page, sign_in, admin):

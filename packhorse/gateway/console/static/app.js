@@ -8,13 +8,14 @@ import { routes as counters } from "./pages/counters.js";
 import { routes as files } from "./pages/files.js";
 import { routes as imports } from "./pages/imports.js";
 import { routes as jobs } from "./pages/jobs.js";
+import { routes as keys } from "./pages/keys.js";
 import { routes as overview } from "./pages/overview.js";
 import { routes as runs } from "./pages/runs.js";
 import { brand, signInPage, welcomePage } from "./pages/sign-in.js";
 import { routes as users } from "./pages/users.js";
 import { button, card, empty, heading, link, linkButton } from "./widgets.js";
 
-const ROUTES = { ...overview, ...jobs, ...runs, ...files, ...connections, ...imports, ...counters, ...users, ...audit };
+const ROUTES = { ...overview, ...jobs, ...runs, ...files, ...connections, ...imports, ...counters, ...keys, ...users, ...audit };
 const OWNERS = ["admin", "member"];
 const MENU = [
   ["/", "Overview", [...OWNERS, "monitor"]],
@@ -24,6 +25,7 @@ const MENU = [
   ["/connections", "Connections", OWNERS],
   ["/imports", "Imports", OWNERS],
   ["/counters", "Counters", OWNERS],
+  ["/keys", "Keys", OWNERS],
   ["/users", "Users", ["admin"]],
   ["/audit", "Audit log", ["admin"]],
 ];

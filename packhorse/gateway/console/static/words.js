@@ -65,3 +65,13 @@ export function sourceInWords(source) {
     default: return "Uploads";
   }
 }
+
+export function layersInWords(layers = []) {
+  const pgp = ({ key, sign, verify }) => ["OpenPGP", key && `for ${key}`, (sign ?? verify) && `signed by ${sign ?? verify}`].filter(Boolean).join(" ");
+  return layers.map((layer) => (layer.type === "pgp" ? pgp(layer) : layer.type)).join(", then ") || null;
+}
+
+export function holidaysInWords({ calendar, dates, then }) {
+  const outcome = { skip: "skipped", next_day: "moved to the next day", previous_day: "moved to the day before" }[then];
+  return `${[calendar, dates.length > 0 && count(dates.length, "own date")].filter(Boolean).join(" and ")}: ${outcome}`;
+}

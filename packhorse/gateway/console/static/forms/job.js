@@ -7,11 +7,13 @@ import { moment, scheduleInWords } from "../words.js";
 import { definitionForm, read } from "./form.js";
 import { flag, list, select, text, withDefault } from "./inputs.js";
 import { ownerField } from "./owner.js";
-import { days, retryFields, scheduleFields } from "./timing.js";
+import { chosenLayers, packFields, unpackFields } from "./packing.js";
+import { days, deadlineSection, retryFields, scheduleFields } from "./timing.js";
 
 const FILES = ["sftp", "ftp", "ftpes", "ftps", "local"];
 const DATABASES = ["postgres", "mysql"];
 const SOURCES = { pull: "Fetch from a connection", upload: "Uploads to the API", agent: "A site agent", query: "A SQL query" };
+const ON_HOLIDAYS = { skip: "Skip it", next_day: "Move it to the next allowed day", previous_day: "Move it to the allowed day before" };
 const MODES = { auto: "By the statement", value: "Its first value", rows: "Its number of rows" };
 
 function connection(path, known, types) {
@@ -20,7 +22,8 @@ function connection(path, known, types) {
   return select(path, "Connection", help, names, { blank: "Choose…" });
 }
 
-const owned = (job, things) => things.filter((each) => each.owner === (job.owner ?? session.user.name)).map((each) => each.name);
+const ofOwner = (job, things) => things.filter((each) => each.owner === (job.owner ?? session.user.name));
+const owned = (job, things) => ofOwner(job, things).map((each) => each.name);
 
 function sourceSection(job, known) {
   const { type, after_pickup } = job.source;
@@ -45,6 +48,7 @@ function sourceSection(job, known) {
         text("source.sql", "SQL", "One statement that only reads.", { type: "area", wide: true }),
         withDefault("source.timeout", "Time limit", "For the statement.", "5m"),
       ],
+      type !== "query" && unpackFields(job, ofOwner(job, known.keys)),
       counts && select("source.mode", "Count", "A statement with COUNT, SUM and the like gives its value.", MODES),
       counts && select("counter", "Counter", "The one that the query sets.", owned(job, known.counters), { blank: "None" }),
     ],
@@ -58,7 +62,8 @@ function sourceSection(job, known) {
     ] : [],
     finish(document) {
       document.counter ??= null;
-      if (type === "query") Object.assign(document, { targets: [], import: null });
+      if (type === "query") Object.assign(document, { targets: [], import: null, expect: null });
+      else document.source.unpack = chosenLayers(document.source.unpack);
       if (type === "upload") document.schedule = { type: "manual" };
     },
   };
@@ -77,11 +82,15 @@ function scheduleSection(job, outlook) {
       text("starts_at", "Starts", "Nothing starts by itself before this.", { example: "2027-03-01" }),
       text("ends_at", "Ends", "Nor after this. A bare date is that day's end.", { example: "2027-06-30" }),
       days("allowed_days", "Allowed days", "A run on another day waits for the next allowed one."),
+      text("holidays.calendar", "Holiday calendar", "A country, a region or a market.", { example: "US, US-TX, NYSE or ECB" }),
+      list("holidays.dates", "Own holidays", "Dates, one a line.", { rows: 2, example: "2027-12-24" }),
+      select("holidays.then", "On a holiday", "What becomes of a run, or a deadline.", ON_HOLIDAYS),
       isAdmin() && text("blackout.start", "Blackout from", "No attempt of any step starts in it. Only admins see it.", { example: "08:00" }),
       isAdmin() && text("blackout.end", "Blackout until", "It may cross midnight.", { example: "17:00" }),
     ],
     finish(document) {
       if (document.blackout && !document.blackout.start && !document.blackout.end) document.blackout = null;
+      if (!document.holidays.calendar && !document.holidays.dates.length) document.holidays = null;
     },
   };
 }
@@ -98,12 +107,14 @@ function targetSection(job, position, known, draw) {
       text(`${at}.path`, "Destination", "A folder ending in /, or a template with {name}, {stem}, {ext}, {path}, {job}, {file_id}, {date:%Y%m%d}.", { example: "inbox/" }),
       select(`${at}.if_exists`, "If the name is taken", "At the destination.", clashes),
       scheduleFields(job, `${at}.schedule`, true),
+      packFields(job, at, ofOwner(job, known.keys)),
     ],
     more: [
       text(`${at}.ready_marker`, "Ready marker", "An empty file, written after each file.", { example: "{name}.done" }),
       flag(`${at}.ordered`, "Strictly in order", "A file that fails holds back the rest."),
       retryFields(`${at}.retry`, true),
     ],
+    finish: ({ targets }) => (targets[position].pack = chosenLayers(targets[position].pack)),
   };
 }
 
@@ -142,6 +153,7 @@ function describe(job, draw, known, outlook) {
       fields: [select("import", "Import", "Loads each file into a table.", owned(job, known.imports), { blank: "None" })],
       finish: (document) => (document.targets ??= []),
     },
+    hasFiles && deadlineSection(job),
     {
       title: "Notices and retries",
       fields: [
@@ -157,7 +169,7 @@ function describe(job, draw, known, outlook) {
   ];
 }
 
-const TIMING = ["schedule", "timezone", "starts_at", "ends_at", "allowed_days", "blackout"];
+const TIMING = ["schedule", "timezone", "starts_at", "ends_at", "allowed_days", "blackout", "holidays"];
 
 /** Keeps an element telling the schedule in words, with its next times as the server works them out. */
 function forecaster(element) {
@@ -181,10 +193,10 @@ function forecaster(element) {
 const zoneOf = ({ timezone }) => timezone?.trim().replaceAll(" ", "_") ?? "UTC";
 
 export async function jobForm(job) {
-  const [connections, imports, counters, jobs] = await Promise.all(
-    ["/connections", "/imports", "/counters", "/jobs"].map((path) => items(path)));
+  const [connections, imports, counters, keys, jobs] = await Promise.all(
+    ["/connections", "/imports", "/counters", "/keys", "/jobs"].map((path) => items(path)));
   const owner = await ownerField("Gets the mail.");
-  const known = { connections, imports, counters, jobs: jobs.filter((each) => each.id !== job?.id), owner };
+  const known = { connections, imports, counters, keys, jobs: jobs.filter((each) => each.id !== job?.id), owner };
   const outlook = h("div", { class: "outlook", "aria-live": "polite" });
   const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   return [

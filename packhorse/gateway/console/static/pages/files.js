@@ -7,7 +7,8 @@ const latest = (file) => Object.values(Object.fromEntries(file.deliveries.map((e
 const standing = (delivery) => (delivery.evidence === "inferred" ? "inferred" : delivery.status);
 
 function whereabouts(file) {
-  const legs = [...latest(file).map((each) => [each.target, standing(each), each.error]), ...(file.import ? [["import", file.import.status, file.import.error]] : [])];
+  const step = (name) => (file[name] ? [[name, file[name].status, file[name].error]] : []);
+  const legs = [...step("unpack"), ...latest(file).map((each) => [each.target, standing(each), each.error]), ...step("import")];
   const error = legs.find(([, , fault]) => fault)?.[2];
   return [
     h("div", { class: "badges" }, legs.length ? legs.map(([name, status]) => badge(status, `${name}: ${status}`)) : quiet("stored")),
@@ -25,7 +26,7 @@ export const fileTable = (files, { withJob = true } = {}) => table(files, {
 
 async function index(_, query) {
   const controls = filters("/files",
-    query.job_id && h("input", { type: "hidden", name: "job_id", value: query.job_id }),
+    ["job_id", "parent_id"].map((name) => query[name] && h("input", { type: "hidden", name, value: query[name] })),
     h("input", { type: "search", name: "search", value: query.search, placeholder: "Part of a name", "aria-label": "Search by name" }),
     h("button", {}, "Search"));
   const draw = (files) => (files.length || !query.search ? fileTable(files) : empty("No such file", `No name holds “${query.search}”.`));
@@ -56,9 +57,17 @@ function draw(file, refresh) {
     };
   };
 
-  const load = file.import;
+  const { unpack, import: load } = file;
   const trail = [
-    { step: "Pickup", status: "succeeded", at: file.arrived_at, run: file.run_id, detail: code(file.path) },
+    {
+      step: file.parent_id ? "Unpacking" : "Pickup", status: "succeeded", at: file.arrived_at, run: file.run_id,
+      detail: [code(file.path), file.parent_id && note("out of ", link(`/files/${file.parent_id}`, `file ${file.parent_id}`))],
+    },
+    ...(unpack ? [{
+      step: "Unpacking", status: unpack.status, at: unpack.finished_at, run: unpack.run_id,
+      detail: cause(unpack.error) ?? (unpack.files !== null && link(`/files?parent_id=${file.id}`, count(unpack.files, "file"))),
+      action: hasCopy && unpack.status !== "unpacked" && act("Unpack", "unpack", "It is tried with the job's present keys and settings."),
+    }] : []),
     ...file.deliveries.map(deliveryRow),
     ...(load ? [{
       step: "Import", status: load.status, at: load.finished_at, run: load.run_id,

@@ -2,7 +2,7 @@ import { call, get, isAdmin, items, patch, post } from "../api.js";
 import { h, live } from "../dom.js";
 import { jobForm } from "../forms/job.js";
 import { badge, button, card, code, columns, deleteButton, empty, facts, go, heading, link, linkButton, note, pages, quiet, table, toast } from "../widgets.js";
-import { count, moment, scheduleInWords, sourceInWords, when } from "../words.js";
+import { count, holidaysInWords, layersInWords, moment, scheduleInWords, sourceInWords, when } from "../words.js";
 import { fileTable } from "./files.js";
 import { runTable } from "./runs.js";
 
@@ -60,18 +60,21 @@ function draw({ job, upcoming, runs, files }, refresh) {
     heading(job.name, { above: link("/jobs", "Jobs"), beside: badge(job.state), actions }),
     columns(
       card("Source", facts({
-        From: sourceInWords(job.source), "After pickup": job.source.after_pickup, Import: job.import, Counter: job.counter, Owner: job.owner,
+        From: sourceInWords(job.source), "After pickup": job.source.after_pickup, Unpacks: layersInWords(job.source.unpack),
+        Import: job.import, Counter: job.counter, Owner: job.owner,
         "OS user": job.source.type === "agent" && (job.os_user ?? "not yet known"),
       })),
       card("Schedule", facts({
         Runs: timing(job),
+        Holidays: job.holidays && holidaysInWords(job.holidays),
+        "A file is due": job.expect && (job.expect.by ? scheduleInWords(job.expect.by) : `Every ${job.expect.every}`),
         Blackout: isAdmin() && job.blackout && `${job.blackout.start} to ${job.blackout.end}`,
         Next: job.active && upcoming.length > 0 && upcoming.map((time) => h("div", {}, moment(time, job.timezone))),
         "Time zone": job.timezone,
       }))),
     job.targets.length > 0 && card("Targets", table(job.targets, {
       Target: (target) => target.name,
-      Destination: (target) => [`${target.connection}: `, code(target.path)],
+      Destination: (target) => [`${target.connection}: `, code(target.path), target.pack.length > 0 && note(layersInWords(target.pack))],
       Sends: (target) => [scheduleInWords(target.schedule), target.next_run_at && note("next ", when(target.next_run_at))],
       Actions: (target) => job.active && button("Send now", () => start(job, { target: target.name })),
     })),

@@ -18,7 +18,7 @@ export const runTable = (runs, { withJob = true } = {}) => table(runs, {
 async function index(_, query) {
   const controls = filters("/runs",
     query.job_id && h("input", { type: "hidden", name: "job_id", value: query.job_id }),
-    choice("kind", "Any step", ["pickup", "delivery", "import", "query", "check"], query),
+    choice("kind", "Any step", ["pickup", "unpack", "delivery", "import", "query", "check"], query),
     choice("status", "Any status", [...OPEN, "succeeded", "failed", "cancelled"], query));
   return [heading("Runs", { actions: controls }), card(null, await pages("/runs", query, runTable))];
 }
