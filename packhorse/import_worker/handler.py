@@ -31,7 +31,7 @@ def import_files(attempt: Attempt, store: Store) -> None:
                 )
                 for row in rows
             ]
-            incomplete = _incomplete(rows[0]) if definition.mode == "replace_batch" else None
+            incomplete = _incomplete(attempt, rows) if definition.mode == "replace_batch" else None
             _record(attempt, loads, incomplete or _lost(attempt, store, rows) or _try(loader, loads))
     with attempt.reading() as tx:
         attempt.result = queries.totals(tx, attempt.run_id)
@@ -58,11 +58,20 @@ def _groups(attempt: Attempt, together: bool) -> Iterator[list[Row]]:
         has_progressed = True
 
 
-def _incomplete(row: Row) -> FileFailure | None:
-    if row["pickup_status"] in ("failed", "cancelled") and not row["is_reimport"]:
+def _incomplete(attempt: Attempt, rows: Sequence[Row]) -> FileFailure | None:
+    if all(row["is_reimport"] for row in rows):
+        return None
+    if rows[0]["pickup_status"] in ("failed", "cancelled"):
         return bad_data(
-            f"The pickup of {row['name']} did not succeed, so the snapshot may lack files. "
+            f"The pickup of {rows[0]['name']} did not succeed, so the snapshot may lack files. "
             "Reimport loads it as it is."
+        )
+    with attempt.reading() as tx:
+        packed = queries.still_packed(tx, rows[0]["pickup_id"])
+    if packed:
+        return bad_data(
+            f"The snapshot lacks {packed['name']}, which could not be unpacked. "
+            "Unpack it again, and the whole snapshot is loaded."
         )
     return None
 

@@ -96,7 +96,8 @@ class Loader:
             yield sheet, table, mapping, Converter(sheet, mapping, definition.format, self._zone, self._tick)
 
     def _replace(self, loads: Sequence[Load], receipts: Receipts) -> None:
-        if newer := receipts.newer_snapshot(loads[-1].file_id, loads[-1].arrived_at):
+        last = max(loads, key=lambda load: (load.arrived_at, load.file_id))
+        if newer := receipts.newer_snapshot(last.file_id, last.arrived_at):
             for load in loads:
                 load.result = NO_ROWS | {"superseded_by": newer}
             return

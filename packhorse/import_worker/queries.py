@@ -12,11 +12,18 @@ from packhorse.shared.model import Json
 _LONGEST_TEXT = 64 << 10
 
 _WAITING = """
-    SELECT l.id, l.receipt, l.file_id, f.name, f.path, f.size, f.arrived_at, f.store_key,
-           f.run_id AS pickup_id, r.status AS pickup_status,
+    SELECT l.id, l.receipt, l.file_id, f.name, f.size, f.arrived_at, f.store_key,
+           arrived.id AS arrived_id, arrived.path, arrived.run_id AS pickup_id, r.status AS pickup_status,
            EXISTS (SELECT FROM loads WHERE file_id = f.id AND id < l.id) AS is_reimport
-    FROM loads l JOIN files f ON f.id = l.file_id LEFT JOIN runs r ON r.id = f.run_id
+    FROM loads l JOIN files f ON f.id = l.file_id
+         JOIN files arrived ON arrived.id = coalesce(f.parent_id, f.id)
+         LEFT JOIN runs r ON r.id = arrived.run_id
     WHERE l.step_id = %s AND l.status = 'waiting'"""
+_IS_ALL_THERE = """
+    AND (r.id IS NULL OR r.finished_at IS NOT NULL)
+    AND arrived.run_id NOT IN (
+        SELECT packed.run_id FROM unpackings u JOIN files packed ON packed.id = u.file_id
+        WHERE u.status = 'waiting')"""
 
 
 def next_load(tx: Tx, step_id: int) -> list[Row]:
@@ -29,17 +36,22 @@ def newest_load(tx: Tx, step_id: int) -> Row | None:
 
 def next_batch(tx: Tx, step_id: int) -> list[Row]:
     """The files of the oldest pickup that has ended. Of a path that it took twice, only the later version."""
-    ended = "AND (r.id IS NULL OR r.finished_at IS NOT NULL)"
-    oldest = tx.execute(f"{_WAITING} {ended} ORDER BY l.id LIMIT 1", [step_id]).fetchone()
+    oldest = tx.execute(f"{_WAITING} {_IS_ALL_THERE} ORDER BY l.id LIMIT 1", [step_id]).fetchone()
     if oldest is None:
         return []
     rows = tx.execute(
-        f"{_WAITING} AND f.run_id = %s ORDER BY f.id", [step_id, oldest["pickup_id"]]
+        f"{_WAITING} AND arrived.run_id = %s ORDER BY arrived.id, f.id", [step_id, oldest["pickup_id"]]
     ).fetchall()
-    latest = {row["path"]: row["id"] for row in rows}
-    outdated = [row["id"] for row in rows if latest[row["path"]] != row["id"]]
+    latest = {row["path"]: row["arrived_id"] for row in rows}
+    outdated = [row["id"] for row in rows if latest[row["path"]] != row["arrived_id"]]
     tx.execute("UPDATE loads SET status = 'skipped', finished_at = now() WHERE id = ANY(%s)", [outdated])
-    return [row for row in rows if latest[row["path"]] == row["id"]]
+    return [row for row in rows if latest[row["path"]] == row["arrived_id"]]
+
+
+def still_packed(tx: Tx, pickup_id: int) -> Row | None:
+    select = """SELECT f.name FROM files f JOIN unpackings u ON u.file_id = f.id
+                WHERE f.run_id = %s AND u.status <> 'unpacked' LIMIT 1"""
+    return tx.execute(select, [pickup_id]).fetchone()
 
 
 def finish_load(tx: Tx, load_id: int, run_id: int, result: Json | None, failure: Failure | None) -> None:

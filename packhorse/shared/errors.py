@@ -49,6 +49,11 @@ class Code(StrEnum):
     FILE_VANISHED = "file_vanished", False, "Ask the partner to send the file again."
     CLEANUP_FAILED = "cleanup_failed", True, "Ask for the right to remove files, or keep them at the source."
 
+    BAD_ARCHIVE = "bad_archive", False, "Ask the partner for a sound file, or correct the source's unpack."
+    BAD_SIGNATURE = "bad_signature", False, "Confirm the partner's signing key, then unpack the file again."
+    WRONG_KEY = "wrong_key", False, "Store the right key, then unpack or send the file again."
+    KEY_EXPIRED = "key_expired", False, "Store the renewed key, then unpack or send the file again."
+
     BAD_DATA = "bad_data", False, "Correct the import and reimport the file, or ask for a corrected file."
     DATABASE_ERROR = "database_error", True, "Check the database that the connection names."
     BAD_QUERY = "bad_query", False, "Correct the source's sql: one query that only reads."

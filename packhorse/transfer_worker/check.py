@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+from packhorse.shared import packing
 from packhorse.shared.db import runs, sightings
 from packhorse.shared.db.pool import Row
 from packhorse.shared.errors import MOST_LISTED, FileFailure, printable
@@ -47,18 +48,23 @@ def _preview(attempt: Attempt, site: Site) -> None:
     matching = [Found(path, path, entry) for path, entry in listing.ready.items()]
     files = wanted(source, memory, matching, attempt.run_id)
     targets = [follower for follower in followers if follower["kind"] == "delivery"]
+    layers = [layer["type"] for follower in followers for layer in follower["spec"].get("unpack", [])]
     attempt.result = {
         "matching": len(matching),
         "count": len(files),
-        "files": [_describe(attempt, Glob(source.path), found, targets) for found in files[:MOST_LISTED]],
+        "files": [
+            _describe(attempt, Glob(source.path), found, layers, targets) for found in files[:MOST_LISTED]
+        ],
     }
 
 
-def _describe(attempt: Attempt, glob: Glob, found: Found, targets: list[Row]) -> Json:
+def _describe(attempt: Attempt, glob: Glob, found: Found, layers: list[str], targets: list[Row]) -> Json:
+    below = packing.unpacked_path(layers, glob.below(found.path))
     deliveries = []
     for target in targets:
         try:
-            path = attempt.naming.path(target["spec"]["path"], glob.below(found.path), 0, attempt.run["now"])
+            path = attempt.naming.path(target["spec"]["path"], below, 0, attempt.run["now"])
+            path += packing.suffix(layer["type"] for layer in target["spec"]["pack"])
             deliveries.append({"target": target["name"], "path": printable(path)})
         except FileFailure as failure:
             deliveries.append({"target": target["name"], "error": failure.message})

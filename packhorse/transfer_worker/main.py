@@ -8,12 +8,14 @@ from packhorse.transfer_worker.delivery import deliver
 from packhorse.transfer_worker.pickup import pick_up
 from packhorse.transfer_worker.query import run_query
 from packhorse.transfer_worker.site import Site
+from packhorse.transfer_worker.unpacking import unpack_files
 
 
 def serve(settings: Settings) -> None:
     site = Site(Store(settings.store_url), settings.private_folders)
     handlers = {
         "pickup": lambda attempt: pick_up(attempt, site),
+        "unpack": lambda attempt: unpack_files(attempt, site.store),
         "delivery": lambda attempt: deliver(attempt, site),
         "query": run_query,
         "check": lambda attempt: check(attempt, site),

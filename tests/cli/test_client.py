@@ -1,14 +1,18 @@
 """The client commands, against the real services."""
 
+import io
 import json
 import subprocess
 import sys
+import zipfile
 
 import pytest
+import yaml
 from click.testing import CliRunner
 
 from packhorse.cli.main import main
 from tests.support.api import unique
+from tests.support.gnupg import GnuPG
 from tests.support.ports import free_port
 from tests.support.stack import REPOSITORY, Stack
 
@@ -26,27 +30,70 @@ def packhorse(stack, api):
     return packhorse
 
 
+@pytest.fixture
+def gpg(tmp_path_factory):
+    with GnuPG(tmp_path_factory.mktemp("gpg")) as gpg:
+        gpg.generate("bank")
+        gpg.generate("treasury", passphrase="hunter2")
+        yield gpg
+
+
+@pytest.fixture
+def secrets(gpg):
+    return dict.fromkeys(["ACME_PASSWORD", "BANK_PASSWORD", "OUR_PASSPHRASE"], "hunter2") | {
+        "WAREHOUSE_URL": "postgresql://u:hunter2@127.0.0.1/warehouse",
+        "BANK_KEY": gpg.public("bank"),
+        "OUR_KEY": gpg.private("treasury"),
+    }
+
+
+def test_bank_example_pays_and_fetches_statements(packhorse, api, new_place, gpg, secrets):
+    places = {"erp": new_place(), "bank": new_place("ftpes")}
+    setup = yaml.load((REPOSITORY / "examples/bank-payments.yaml").read_text(), yaml.BaseLoader)
+    del setup["connections"]
+    for job in setup["jobs"]:
+        job["active"], job["source"]["settle"], job["starts_at"] = True, "0s", "2100-01-01"
+        for part in (job["source"], *job["targets"]):
+            part["connection"] = places[part["connection"]].connection["name"]
+    places["erp"].put("payments/march.xml", b"<pay/>")
+    places["erp"].put("payments/march.xml.done")
+    with zipfile.ZipFile(statements := io.BytesIO(), "w") as archive:
+        archive.writestr("camt.xml", "<paid/>")
+    sealing = "--encrypt", "-r", "treasury@example.com", "--sign", "-u", "bank@example.com"
+    places["bank"].put("out/day.zip.pgp", gpg.run(*sealing, input=statements.getvalue()))
+
+    packhorse("apply", "-", input=json.dumps(setup), **secrets)
+    packhorse("run", "bank-payments", "--wait")
+    packhorse("run", "bank-payments", "--target", "bank", "--wait")
+    packhorse("run", "bank-statements", "--wait")
+
+    [(path, payment)] = places["bank"].contents("in").items()
+    assert path.endswith(".xml.pgp") and gpg.run("--decrypt", input=payment) == b"<pay/>"
+    assert places["erp"].contents()["statements/camt.xml"] == b"<paid/>"
+    job = api.get("/jobs", name="bank-payments")["items"][0]
+    sendings = api.get(f"/jobs/{job['id']}/upcoming", target="bank", after="2100-03-25", count=2)["items"]
+    assert [moment[:10] for moment in sendings] == ["2100-03-25", "2100-03-30"]  # Easter lies between.
+
+
 class TestOnANewInstallation:
     @pytest.fixture
     def stack(self, servers, tmp_path):
         with Stack(tmp_path / "stack", *servers, ["gateway"]) as stack:
             yield stack
 
-    def test_examples_apply_twice_and_their_export_changes_nothing(self, packhorse, admin):
-        secrets = dict.fromkeys(["ACME_PASSWORD", "BANK_PASSWORD"], "hunter2")
-        secrets["WAREHOUSE_URL"] = "postgresql://u:hunter2@127.0.0.1/warehouse"
+    def test_examples_apply_twice_and_their_export_changes_nothing(self, packhorse, admin, secrets):
         for example in sorted((REPOSITORY / "examples").iterdir()):
             for result in ("created", "unchanged"):
                 applied = packhorse("apply", example, "--json", user=admin, **secrets)
                 assert {item["result"] for item in applied["items"]} == {result}
-        assert [job["active"] for job in admin.get("/jobs")["items"]] == [False] * 4
+        assert [job["active"] for job in admin.get("/jobs")["items"]] == [False] * 5
         admin.job(name="${HOME} $${x}")
 
         exports = packhorse("export", user=admin), json.dumps(packhorse("export", "--json", user=admin))
 
         for exported in exports:
-            assert "hunter2" not in exported
-            assert "0 created, 0 changed, 13 unchanged." in packhorse(
+            assert "hunter2" not in exported and "PRIVATE KEY" not in exported
+            assert "0 created, 0 changed, 16 unchanged." in packhorse(
                 "apply", "-", input=exported, user=admin
             )
 

@@ -1,5 +1,6 @@
 """A worker is killed, or frozen and replaced, between each two steps of its work."""
 
+import gzip
 import random
 import signal
 
@@ -70,6 +71,31 @@ def test_file_arrives_once_when_the_worker_dies_in_a_delivery(stack, api, new_pl
     assert (run["files"], bank.contents()) == (1, {"in/pay.txt": b"content"})
     assert api.delivery(file)["evidence"] == ("found" if step == "renamed" else "confirmed")
     assert stack.subjects(job) == ["delivery to bank succeeded"]
+
+
+@pytest.mark.parametrize("step", ["written", "committed", "renamed"])
+def test_packed_file_arrives_once_when_the_worker_dies(stack, api, new_place, step):
+    bank = new_place("sftp")
+    job = api.job(targets=[bank.target(if_exists="rename", pack=[{"type": "gzip"}])])
+    file = api.upload(job, "pay.txt")
+
+    replace(stack, "transfer-worker", DELIVERY_STEPS[step])
+    api.settle(job)
+
+    assert [gzip.decompress(content) for content in bank.contents().values()] == [b"content"]
+    assert api.delivery(file)["evidence"] == ("found" if step == "renamed" else "confirmed")
+
+
+@pytest.mark.parametrize("moment", ["before", "after"])
+def test_contents_are_released_once_when_the_worker_dies_unpacking(stack, api, folder, moment):
+    source = {"type": "upload", "unpack": [{"type": "gzip"}]}
+    job = api.job(source, targets=[folder.target(if_exists="rename")])
+    api.upload(job, "pay.txt.gz", gzip.compress(b"content"))
+
+    replace(stack, "transfer-worker", ("packhorse.transfer_worker.unpacking:_release", moment, 1))
+    api.settle(job)
+
+    assert (api.names(job), folder.contents()) == (["pay.txt.gz", "pay.txt"], {"in/pay.txt": b"content"})
 
 
 def test_file_that_was_consumed_before_the_worker_died_is_not_sent_again(stack, api, new_place):

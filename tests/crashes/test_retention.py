@@ -34,11 +34,14 @@ def test_old_file_loses_its_copy_and_keeps_its_trail(stack, api, folder, expire)
     api.post(f"/files/{file['id']}/resend", {"target": "bank"}, 410)
 
 
-def test_file_that_waits_or_failed_its_import_is_kept(api, folder, orders_import, expire):
+def test_file_that_waits_or_failed_is_kept(api, folder, orders_import, expire):
     held = api.job(targets=[folder.target(schedule={"type": "manual"})])
     broken = api.job(**{"import": orders_import})
     files = [api.upload(held, "a.txt"), api.upload(broken, "bad.csv", b"id,item\nx,y\n")]
+    packed = api.job({"type": "upload", "unpack": [{"type": "zip"}]})
+    files.append(api.upload(packed, "bad.zip"))
     api.settle(broken)
+    api.settle(packed)
 
     expire()
 

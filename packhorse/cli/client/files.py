@@ -57,6 +57,8 @@ def files(job: str | None, owner: str | None, limit: int, as_json: bool, **filte
 
 
 def _legs(file: Json) -> Iterator[tuple[object, ...]]:
+    if unpack := file["unpack"]:
+        yield "(unpack)", status(unpack["status"]), cause(unpack["error"]) or when(unpack["finished_at"])
     for delivery in file["deliveries"]:
         done = when(delivery["finished_at"])
         if delivery["status"] == "delivered":

@@ -15,7 +15,7 @@ from rich.text import Text
 from packhorse.shared.model import Json
 
 _COLOURS = {
-    "green": ("succeeded", "delivered", "loaded", "created"),
+    "green": ("succeeded", "delivered", "unpacked", "loaded", "created"),
     "yellow": ("retrying", "waiting", "changed", "paused"),
     "red": ("failed", "cancelled"),
 }

@@ -82,12 +82,18 @@ def _looks(api: Api, first: Json, timeout: float | None) -> Iterator[list[Json]]
         for id in awaited:
             runs[id] = api.get(f"/runs/{id}", wait=0.5 if id == awaited[0] else 0)
         # After the look above: a run's followers are queued in the transaction that ends it.
-        for each in reversed(api.items("/runs", parent_id=first["id"])):
-            if each["job_id"] == first["job_id"]:
-                runs[each["id"]] = each
+        _add_followers(api, runs, first)
         yield list(runs.values())
         if timeout is not None and time.monotonic() - began >= timeout:
             return
+
+
+def _add_followers(api: Api, runs: dict[int, Json], parent: Json) -> None:
+    for each in reversed(api.items("/runs", parent_id=parent["id"])):
+        if each["job_id"] == parent["job_id"]:
+            runs[each["id"]] = each
+            if each["kind"] == "unpack":
+                _add_followers(api, runs, each)
 
 
 def _bars(runs: list[Json]) -> Table:

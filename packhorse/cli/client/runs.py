@@ -24,7 +24,7 @@ OPEN = ("queued", "running", "retrying")
 @click.argument("id", type=click.IntRange(1), required=False)
 @job_option
 @owner_option
-@click.option("--kind", type=click.Choice(["pickup", "delivery", "import", "query", "check"]))
+@click.option("--kind", type=click.Choice(["pickup", "unpack", "delivery", "import", "query", "check"]))
 @click.option("--status", type=click.Choice([*OPEN, "succeeded", "failed", "cancelled"]))
 @limit_option
 @json_option

@@ -3,7 +3,19 @@ from marshmallow import Schema, fields
 from packhorse.gateway.api.fields import Id, Name, choice
 from packhorse.gateway.api.paging import PageQuery
 
-ACTIONS = ("create", "edit", "delete", "trigger", "cancel", "resend", "skip", "reimport", "replay", "purge")
+ACTIONS = (
+    "create",
+    "edit",
+    "delete",
+    "trigger",
+    "cancel",
+    "resend",
+    "skip",
+    "reimport",
+    "unpack",
+    "replay",
+    "purge",
+)
 
 
 class AuditEntrySchema(Schema):

@@ -56,6 +56,8 @@ def _in_any_case(text: str) -> str:
 
 def _candidates(query: Json) -> list[str]:
     jobs, belongs = "SELECT id FROM jobs WHERE (%(admin)s OR owner_id = %(caller)s)", "t.job_id = s.id"
+    if "parent_id" in query:
+        return ["SELECT id FROM files WHERE parent_id = %(parent_id)s"]
     if "run_id" in query and "name" not in query:
         return [newest("files", "SELECT", "t.run_id = %(run_id)s")]
     if "run_id" in query:
@@ -91,11 +93,13 @@ def wait_again(tx: Tx, file_id: int, step: Row) -> None:
     )
 
 
-def rest_of_snapshot(tx: Tx, file_id: int) -> list[int]:
-    select = """SELECT other.id FROM files f JOIN files other ON other.run_id = f.run_id AND other.id <> f.id
-                JOIN jobs j ON j.id = f.job_id JOIN imports i ON i.id = j.import_id
-                WHERE f.id = %s AND i.spec->>'mode' = 'replace_batch'"""
-    return [row["id"] for row in tx.execute(select, [file_id])]
+def wait_for_unpacking(tx: Tx, file_id: int, step_id: int) -> None:
+    hold_copy(tx, file_id)
+    tx.execute(
+        """INSERT INTO unpackings (file_id, step_id) VALUES (%s, %s) ON CONFLICT (file_id)
+           DO UPDATE SET step_id = excluded.step_id, status = 'waiting', error = NULL, finished_at = NULL""",
+        [file_id, step_id],
+    )
 
 
 def skip(tx: Tx, file_id: int, step_id: int) -> bool:
@@ -109,7 +113,9 @@ def skip(tx: Tx, file_id: int, step_id: int) -> bool:
 def _add_trails(tx: Tx, rows: list[Row]) -> None:
     files = {row["id"]: row for row in rows}
     for row in rows:
-        row |= {"deliveries": [], "import": None}
+        row |= {"unpack": None, "deliveries": [], "import": None}
+    for unpacking in tx.execute("SELECT * FROM unpackings WHERE file_id = ANY(%s)", [list(files)]):
+        files[unpacking["file_id"]]["unpack"] = unpacking
     for delivery in tx.execute(_DELIVERIES, [list(files)]):
         files[delivery["file_id"]]["deliveries"].append(delivery)
     for load in tx.execute("SELECT * FROM loads WHERE file_id = ANY(%s) ORDER BY id", [list(files)]):

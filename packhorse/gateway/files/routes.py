@@ -8,9 +8,9 @@ from packhorse.gateway.api.problems import Problem
 from packhorse.gateway.audit import trail
 from packhorse.gateway.files import queries, uploads
 from packhorse.gateway.files.schemas import FileQuery, FileSchema, TargetChoiceSchema
-from packhorse.gateway.jobs.queries import Jobs, target_named
+from packhorse.gateway.jobs.queries import Jobs, target_named, unpack_step
 from packhorse.gateway.runs.queries import require_active
-from packhorse.shared.db import runs
+from packhorse.shared.db import ledger, runs
 from packhorse.shared.db.pool import Row, Tx
 from packhorse.shared.model import Json
 
@@ -76,9 +76,26 @@ def reimport(id: int) -> Json:
         job = _lock_job_of(tx, id)
         if not job["import"]:
             raise Problem(409, "The job has no import.")
-        for file_id in queries.rest_of_snapshot(tx, id):
+        for file_id in ledger.snapshot_of(tx, id):
             queries.wait_again(tx, file_id, job["steps"][-1])
         return _send_again(tx, "reimport", job, id, job["steps"][-1])
+
+
+@blueprint.route("/files/<id:id>/unpack", methods=["POST"])
+@blueprint.response(202, FileSchema)
+def unpack(id: int) -> Json:
+    """Try again to unpack a file, once its key or the source's `unpack` has been put right."""
+    with transaction() as tx:
+        job = _lock_job_of(tx, id)
+        step, file = unpack_step(job), queries.get_file(tx, id)
+        if step is None:
+            raise Problem(409, "The job's source unpacks nothing.")
+        if file["parent_id"] or (file["unpack"] and file["unpack"]["status"] == "unpacked"):
+            raise Problem(409, "It has been unpacked already. Resend or reimport what came out.")
+        require_active(job)
+        queries.wait_for_unpacking(tx, id, step["id"])
+        _run_if_on_arrival(tx, step)
+        return _audited(tx, "unpack", id, step)
 
 
 @blueprint.route("/files/<id:id>/skip", methods=["POST"])
@@ -102,6 +119,8 @@ def _lock_job_of(tx: Tx, file_id: int) -> Row:
 
 def _send_again(tx: Tx, action: str, job: Row, file_id: int, step: Row) -> Json:
     require_active(job)
+    if unpack_step(job) and queries.get_file(tx, file_id)["unpack"]:
+        raise Problem(409, "This file arrived packed. Only what is unpacked from it goes on.")
     queries.wait_again(tx, file_id, step)
     _run_if_on_arrival(tx, step)
     return _audited(tx, action, file_id, step)

@@ -31,17 +31,24 @@ class LoadSchema(_Leg):
     result = fields.Dict(allow_none=True)
 
 
+class UnpackingSchema(_Leg):
+    status = choice("waiting", "unpacked", "failed", "skipped")
+    files = fields.Integer(allow_none=True, metadata={"description": "/files?parent_id= lists them."})
+
+
 class FileSchema(Schema):
     id = fields.Integer()
     job_id = fields.Integer()
     job = fields.String()
     run_id = fields.Integer()
+    parent_id = fields.Integer(allow_none=True, metadata={"description": "What it was unpacked from."})
     name = fields.String()
     path = StoredPath(metadata={"description": "Below the source's folder."})
     size = fields.Integer()
     sha256 = fields.String()
     arrived_at = fields.DateTime()
     expired_at = fields.DateTime(allow_none=True)
+    unpack = fields.Nested(UnpackingSchema, allow_none=True)
     deliveries = fields.List(fields.Nested(DeliverySchema), metadata={"description": "A resend adds one."})
     import_ = fields.Nested(LoadSchema, allow_none=True, data_key="import", attribute="import")
 
@@ -49,6 +56,7 @@ class FileSchema(Schema):
 class FileQuery(PageQuery):
     job_id = Id()
     run_id = Id()
+    parent_id = Id()
     name = Text()
     search = Text(about="Part of a name, in any case.")
 

@@ -11,7 +11,7 @@ from packhorse.shared import schedule
 from packhorse.shared.model import Calendar, Json, Schedule, parse
 
 _COUNT = 5
-_TIMING = ("schedule", "timezone", "starts_at", "ends_at", "allowed_days", "blackout")
+_TIMING = ("schedule", "timezone", "starts_at", "ends_at", "allowed_days", "blackout", "holidays")
 # The timing is loaded as part of a whole job, so that it meets the very rules that saving will apply.
 _REST_OF_A_JOB = {"name": "any", "source": {"type": "pull", "connection": "any", "path": "*"}}
 

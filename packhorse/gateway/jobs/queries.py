@@ -5,9 +5,9 @@ from packhorse.gateway.api.definitions import Definitions, write_row
 from packhorse.gateway.api.problems import Problem, invalid
 from packhorse.gateway.connections.queries import resolve_connection
 from packhorse.gateway.connections.schemas import WEBHOOK_TYPES
-from packhorse.gateway.jobs import steps
+from packhorse.gateway.jobs import packing, steps
 from packhorse.gateway.jobs.schemas import JobQuery, JobSchema, check_calendar
-from packhorse.shared.db import runs
+from packhorse.shared.db import deadlines, runs
 from packhorse.shared.db.pool import Row, Tx
 from packhorse.shared.model import Json, Retry, Source, parse
 
@@ -17,6 +17,8 @@ _IN_SPEC = (
     "ends_at",
     "allowed_days",
     "blackout",
+    "holidays",
+    "expect",
     "retry",
     "notify",
     "notify_also",
@@ -39,6 +41,8 @@ class Jobs(Definitions):
                (SELECT coalesce(jsonb_object_agg(c.name, c.id), '{}')
                 FROM job_webhooks w JOIN connections c ON c.id = w.connection_id
                 WHERE w.job_id = j.id) AS webhooks,
+               (SELECT jsonb_object_agg(k.id, k.name)
+                FROM job_keys JOIN keys k ON k.id = key_id WHERE job_id = j.id) AS keys,
                (SELECT jsonb_agg(to_jsonb(s) || jsonb_build_object('connection', c.name) ORDER BY s.position)
                 FROM steps s LEFT JOIN connections c ON c.id = s.connection_id
                 WHERE s.job_id = j.id AND s.removed_at IS NULL) AS steps
@@ -55,7 +59,8 @@ class Jobs(Definitions):
         document |= {
             key: value for key, value in row["spec"].items() if key != "blackout" or caller().is_admin
         }
-        return document | {
+        unpacking = unpack_step(row)
+        document |= {
             "source": source["spec"] | ({"connection": source["connection"]} if source["connection"] else {}),
             "schedule": source["schedule"],
             "targets": [
@@ -63,6 +68,9 @@ class Jobs(Definitions):
             ],
             "webhooks": sorted(row["webhooks"]),
         }
+        if source["spec"]["type"] != "query":
+            document["source"]["unpack"] = unpacking["spec"]["unpack"] if unpacking else []
+        return packing.with_key_names(document, row["keys"])
 
     def reply(self, row: Row) -> Json:
         """Adds the defaults that follow from other fields, which are not stored so that they follow edits."""
@@ -102,12 +110,13 @@ class Jobs(Definitions):
             "failure_job_id": _resolve_failure_job(tx, document, owner, current),
         }
         id = write_row(tx, "jobs", values, current)
-        steps.store_steps(tx, id, document, owner, bound, current, force)
+        steps.store_steps(tx, id, packing.bind_keys(tx, id, document, owner), owner, bound, current, force)
         webhooks = {
             resolve_connection(tx, "webhooks", name, owner, WEBHOOK_TYPES, bound)
             for name in document["webhooks"]
         }
         _set_webhooks(tx, id, list(webhooks))
+        deadlines.follow_edit(tx, id, document, current["spec"] if current else None)
         runs.reconsider(tx, id)
         return id
 
@@ -116,6 +125,8 @@ class Jobs(Definitions):
             raise Problem(409, f"The job {other} runs this one on failure.")
         steps.remove_steps(tx, current["steps"], force)
         _set_webhooks(tx, current["id"], [])
+        packing.release_keys(tx, current["id"])
+        deadlines.forget(tx, current["id"])
         update = """UPDATE jobs SET deleted_at = now(), active = false, import_id = NULL,
                                     counter_id = NULL, failure_job_id = NULL
                     WHERE id = %s"""
@@ -128,6 +139,10 @@ def target_named(job: Row, name: str | None) -> Row:
     if not named:
         raise invalid("target", "The job has no target of this name.")
     return dict(named[0])
+
+
+def unpack_step(job: Row) -> Row | None:
+    return next((step for step in job["steps"] if step["kind"] == "unpack"), None)
 
 
 def _targets(row: Row) -> list[Row]:

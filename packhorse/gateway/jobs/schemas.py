@@ -22,8 +22,11 @@ from packhorse.gateway.api.fields import (
 )
 from packhorse.gateway.api.problems import invalid
 from packhorse.gateway.api.schemas import Document, Tagged, by_tag, tag
+from packhorse.gateway.jobs.packing import MOST_LAYERS, PackSchema, UnpackSchema
 from packhorse.gateway.jobs.timing import (
     BlackoutSchema,
+    ExpectSchema,
+    HolidaysSchema,
     Moment,
     RetryOverride,
     RetrySchema,
@@ -56,11 +59,15 @@ class _Source(Document):
     endpoint_id = fields.Integer(dump_only=True)
 
 
-class UploadSource(_Source):
+class _FileSource(_Source):
+    unpack = list_of(fields.Nested(UnpackSchema), most=MOST_LAYERS)
+
+
+class UploadSource(_FileSource):
     type = tag("upload")
 
 
-class _SearchedSource(_Source):
+class _SearchedSource(_FileSource):
     exclude_ = list_of(Path(), default=PARTIAL_UPLOADS, data_key="exclude", attribute="exclude")
     settle = Duration(load_default="10s", about="Size and time must be the same at two looks this far apart.")
     ready_marker = Marker(load_default=None, about="Take a file only once this exists, like {name}.done.")
@@ -108,6 +115,8 @@ class AgentSource(_SearchedSource):
     def _has_work(self, data: Json, **_: Any) -> None:
         if not (data["path"] or data["query"]):
             raise invalid("path", "Give a path, a query, or both.")
+        if data["unpack"] and not data["path"]:
+            raise invalid("unpack", "A query brings no files.")
         if data["path"] and not re.match(r"/|\\\\|[A-Za-z]:[/\\]", data["path"]):
             raise invalid("path", "Must be absolute, like /srv/out/*.csv or C:\\exports\\*.csv.")
 
@@ -124,6 +133,7 @@ class TargetSchema(Document):
     if_exists = choice("fail", "overwrite", "rename", "skip", load_default="fail")
     ordered = fields.Boolean(load_default=False)
     ready_marker = Marker(load_default=None, about="An empty file that is written after each file.")
+    pack = list_of(fields.Nested(PackSchema), most=MOST_LAYERS)
     retry = fields.Nested(RetryOverride, load_default=None)
     endpoint_id = fields.Integer(dump_only=True)
     next_run_at = fields.DateTime(dump_only=True, allow_none=True)
@@ -141,6 +151,8 @@ class JobSchema(Document):
     ends_at = Moment(load_default=None, about="A bare date means the end of that day.")
     allowed_days = Days(validate=validate.Length(min=1, error="Leaves no day to run on."))
     blackout = fields.Nested(BlackoutSchema, load_default=None, metadata={"description": "For admins only."})
+    holidays = fields.Nested(HolidaysSchema, load_default=None)
+    expect = fields.Nested(ExpectSchema, load_default=None)
     targets = list_of(fields.Nested(TargetSchema))
     import_ = Name(load_default=None, data_key="import", attribute="import")
     counter = Name(load_default=None, about="The counter that a query source sets.")
@@ -173,7 +185,7 @@ class JobSchema(Document):
                 if counts
                 else "Only a query sets a counter. Set this to null.",
             )
-        for field in ("targets", "import"):
+        for field in ("expect", "targets", "import"):
             if data[field] and only_counts(source):
                 raise invalid(field, "A query brings no files.")
 
@@ -198,6 +210,8 @@ def check_calendar(job: Json) -> None:
     plans = {"schedule": job["schedule"]} | {
         f"targets.{n}.schedule": t["schedule"] for n, t in enumerate(job["targets"])
     }
+    if job["expect"] and job["expect"]["by"]:
+        plans["expect.by"] = job["expect"]["by"]
     for field, spec in plans.items():
         plan = parse(Schedule, spec)
         if schedule.runs_by_itself(plan) and not schedule.next_run(plan, calendar, outset, None):

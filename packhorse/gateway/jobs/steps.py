@@ -60,9 +60,10 @@ def remove_steps(tx: Tx, steps: Sequence[Row], force: bool) -> None:
     ids = [step["id"] for step in steps]
     awaited = [step for step in ledger.awaited_steps(tx, steps[0]["job_id"]) if step["id"] in ids]
     if awaited and not force:
-        what = f"the target {awaited[0]['name']}" if awaited[0]["name"] else "the import"
+        kind, name = awaited[0]["kind"], awaited[0]["name"]
+        what = {"delivery": f"the target {name}", "import": "the import", "unpack": "unpacking"}[kind]
         raise Problem(409, f"Files wait for {what}. Send or skip them, or give them up with ?force=true.")
-    for table in ("deliveries", "loads"):
+    for table in ("unpackings", "deliveries", "loads"):
         skip = f"""UPDATE {table} SET status = 'skipped', finished_at = now()
                    WHERE step_id = ANY(%s) AND status = 'waiting'"""
         tx.execute(skip, [ids])
@@ -95,9 +96,13 @@ def _check_statement(tx: Tx, query: Json, connection_id: int) -> None:
 def _parts(document: Json) -> Iterator[tuple[str, str, Json]]:
     """Each step's field in the document, its kind, and its own fields."""
     kind = "query" if only_counts(document["source"]) else "pickup"
-    yield "source", kind, document["source"] | {"schedule": document["schedule"]}
+    source = document["source"] | {"schedule": document["schedule"]}
+    layers = source.pop("unpack", None)
+    yield "source", kind, source
     for position, target in enumerate(document["targets"]):
         yield f"targets.{position}", "delivery", dict(target)
+    if layers:
+        yield "source.unpack", "unpack", {"schedule": {"type": "on_arrival"}, "unpack": layers}
     if document["import"]:
         yield "import", "import", {"schedule": {"type": "on_arrival"}}
 

@@ -3,7 +3,7 @@ from marshmallow import Schema, fields, validate
 from packhorse.gateway.api.fields import Id, Name, choice
 from packhorse.gateway.api.paging import PageQuery
 
-KINDS = ("pickup", "delivery", "import", "query", "check")
+KINDS = ("pickup", "unpack", "delivery", "import", "query", "check")
 OPEN = ("queued", "running", "retrying")
 ENDED = ("succeeded", "failed", "cancelled")
 STATUSES = (*OPEN, *ENDED)

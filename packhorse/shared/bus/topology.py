@@ -16,6 +16,7 @@ from pika.adapters.thread_safe_connection import Channel
 QUEUES = ("transfer", "import", "notify")
 QUEUE_OF_KIND = {
     "pickup": "transfer",
+    "unpack": "transfer",
     "delivery": "transfer",
     "check": "transfer",
     "query": "transfer",

@@ -24,9 +24,12 @@ class NewFile:
     idempotency_key: str | None = None
 
 
-def record_files(tx: Tx, job: Row, run_id: int, files: Sequence[NewFile]) -> list[Row]:
-    """Enter the files, in order, as waiting for each of the job's targets and its import.
+def record_files(
+    tx: Tx, job: Row, run_id: int, files: Sequence[NewFile], parent: Row | None = None
+) -> list[Row]:
+    """Enter the files, in order, as waiting to be unpacked, or else for each target and the import.
 
+    Those that were unpacked from a `parent` count as having arrived with it.
     Call it with the job's row locked, and once the copies are durable.
     """
     if job["deleted_at"]:
@@ -37,25 +40,37 @@ def record_files(tx: Tx, job: Row, run_id: int, files: Sequence[NewFile]) -> lis
         raise Failure(Code.STORE_FAILED, "The copy took so long that the store gave it up.")
     rows = tx.execute(
         """WITH new AS (
-               INSERT INTO files (job_id, run_id, name, path, size, mtime, sha256, store_key, idempotency_key)
-               SELECT %(job)s, %(run)s, * FROM unnest(
+               INSERT INTO files (job_id, run_id, parent_id, arrived_at,
+                                  name, path, size, mtime, sha256, store_key, idempotency_key)
+               SELECT %(job)s, %(run)s, %(parent)s, coalesce(%(arrived_at)s, now()), * FROM unnest(
                    %(names)s::text[], %(paths)s::bytea[], %(sizes)s::bigint[], %(mtimes)s::float8[],
                    %(hashes)s::text[], %(keys)s::text[], %(idempotency_keys)s::text[])
-               RETURNING id, arrived_at),
+               RETURNING id, parent_id, arrived_at),
+           live AS (SELECT id, kind FROM steps WHERE job_id = %(job)s AND removed_at IS NULL),
            waits AS (
-               SELECT new.id AS file_id, s.id AS step_id, s.kind FROM new, steps s
-               WHERE s.job_id = %(job)s AND s.removed_at IS NULL),
+               SELECT new.id AS file_id, s.id AS step_id, s.kind FROM new, live s
+               WHERE (s.kind = 'unpack') = (
+                   new.parent_id IS NULL AND EXISTS (SELECT FROM live WHERE kind = 'unpack'))),
+           to_unpack AS (
+               INSERT INTO unpackings (file_id, step_id)
+               SELECT file_id, step_id FROM waits WHERE kind = 'unpack'),
            to_deliver AS (
                INSERT INTO deliveries (file_id, step_id)
                SELECT file_id, step_id FROM waits WHERE kind = 'delivery' ORDER BY file_id, step_id),
            to_load AS (
                INSERT INTO loads (file_id, step_id)
                SELECT file_id, step_id FROM waits WHERE kind = 'import' ORDER BY file_id),
+           in_time AS (
+               UPDATE deadlines SET missed_at = NULL, warned = false, check_at = now()
+               WHERE job_id = %(job)s AND (warned OR missed_at IS NOT NULL)
+                 AND EXISTS (SELECT FROM new WHERE parent_id IS NULL)),
            flag AS (UPDATE runs SET has_arrivals = true WHERE id = %(run)s)
            SELECT * FROM new ORDER BY id""",
         {
             "job": job["id"],
             "run": run_id,
+            "parent": parent and parent["id"],
+            "arrived_at": parent and parent["arrived_at"],
             "names": [printable(posixpath.basename(file.path)) for file in files],
             "paths": [to_bytes(file.path) for file in files],
             "sizes": [file.size for file in files],
@@ -70,13 +85,28 @@ def record_files(tx: Tx, job: Row, run_id: int, files: Sequence[NewFile]) -> lis
 
 
 def awaited_steps(tx: Tx, job_id: int) -> list[Row]:
-    """The job's targets and import for which files wait."""
+    """The job's steps for which files wait."""
     select = """
         SELECT * FROM steps s WHERE job_id = %s AND removed_at IS NULL AND (
             EXISTS (SELECT FROM deliveries WHERE step_id = s.id AND status = 'waiting')
+            OR EXISTS (SELECT FROM unpackings WHERE step_id = s.id AND status = 'waiting')
             OR EXISTS (SELECT FROM loads WHERE step_id = s.id AND status = 'waiting'))
         ORDER BY position"""
     return tx.execute(select, [job_id]).fetchall()
+
+
+def snapshot_of(tx: Tx, file_id: int) -> list[int]:
+    """If the job's import is replace_batch: the files to load of the pickup that brought this one."""
+    select = """
+        SELECT coalesce(member.id, arrived.id) AS id
+        FROM files f LEFT JOIN files parent ON parent.id = f.parent_id
+             JOIN jobs j ON j.id = f.job_id JOIN imports i ON i.id = j.import_id
+             JOIN files arrived ON arrived.run_id = coalesce(parent.run_id, f.run_id)
+             LEFT JOIN files member ON member.parent_id = arrived.id
+        WHERE f.id = %s AND i.spec->>'mode' = 'replace_batch'
+          AND (member.id IS NOT NULL OR NOT EXISTS (SELECT FROM unpackings WHERE file_id = arrived.id))
+        ORDER BY 1"""
+    return [row["id"] for row in tx.execute(select, [file_id])]
 
 
 def reserve_key(tx: Tx, key: str) -> None:

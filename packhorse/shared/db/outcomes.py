@@ -93,8 +93,8 @@ def _verdict(
 
 def _follow_on(tx: Tx, job: Row, step: Row, run: Row) -> None:
     ended = run["status"] != "retrying"
-    if run["kind"] == "pickup":
-        _wake_targets_and_import(tx, run)
+    if run["kind"] in ("pickup", "unpack"):
+        _wake_later_steps(tx, run)
     if not ended:
         return
     runs.release_queued(tx, step["id"])
@@ -108,19 +108,18 @@ def _follow_on(tx: Tx, job: Row, step: Row, run: Row) -> None:
             runs.trigger(tx, runs.live_steps(tx, remedy["id"])[0], "failure", run["id"])
 
 
-def _wake_targets_and_import(tx: Tx, pickup: Row) -> None:
+def _wake_later_steps(tx: Tx, run: Row) -> None:
     """Once for the attempt, not for each batch, so that one pickup makes one delivery and one mail."""
-    triggered = pickup["trigger"] in ("manual", "failure") and pickup["status"] in ("succeeded", "failed")
+    triggered = run["trigger"] in ("manual", "failure") and run["status"] in ("succeeded", "failed")
     # An import that takes a pickup's files together waits for the whole run's end.
-    batch_is_closed = pickup["files"] and pickup["status"] != "retrying"
-    if not (pickup["has_arrivals"] or triggered or batch_is_closed):
+    batch_is_closed = (run["files"] or run["kind"] == "unpack") and run["status"] != "retrying"
+    if not (run["has_arrivals"] or triggered or batch_is_closed):
         return
-    for step in ledger.awaited_steps(tx, pickup["job_id"]):
-        if step["schedule"]["type"] != "on_arrival" or not (
-            pickup["has_arrivals"] or triggered or step["kind"] == "import"
-        ):
+    for step in ledger.awaited_steps(tx, run["job_id"]):
+        has_news = run["has_arrivals"] or triggered or step["kind"] == "import"
+        if step["schedule"]["type"] != "on_arrival" or step["id"] == run["step_id"] or not has_news:
             continue
         if triggered:
-            runs.trigger(tx, step, "arrival", pickup["id"], pickup["forced"])
+            runs.trigger(tx, step, "arrival", run["id"], run["forced"])
         else:
-            runs.announce_arrival(tx, step, pickup["id"], pickup["forced"])
+            runs.announce_arrival(tx, step, run["id"], run["forced"])

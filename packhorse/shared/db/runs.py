@@ -16,7 +16,7 @@ def lock_job(tx: Tx, job_id: int | None) -> Row | None:
 
 
 def live_steps(tx: Tx, job_id: int) -> list[Row]:
-    """The source, the targets, then the import."""
+    """The source, the targets, the unpacking, then the import."""
     select = "SELECT * FROM steps WHERE job_id = %s AND removed_at IS NULL ORDER BY position"
     return tx.execute(select, [job_id]).fetchall()
 

@@ -45,7 +45,10 @@ class Attempt(Leash):
         return self.run["kind"] == "pickup" and self.run["trigger"] == "schedule" and not is_limited
 
     def unseal(self, row: Row) -> Connection:
-        return parse(Connection, row | row["spec"] | self._vault.open(row["secrets"]))
+        return parse(Connection, row | row["spec"] | self.secrets_of(row))
+
+    def secrets_of(self, row: Row) -> Json:
+        return self._vault.open(row["secrets"])
 
     @contextmanager
     def transaction(self) -> Iterator[Tx]:

@@ -1,8 +1,9 @@
 """The handler of deliveries: cuts the backlog into batches that are safe to send together."""
 
+import posixpath
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 from packhorse.shared.db.claims import LeaseLost
 from packhorse.shared.errors import Code, Failure, FileFailure, report_failures
@@ -12,6 +13,7 @@ from packhorse.shared.model import Target, parse
 from packhorse.shared.runner import Attempt
 from packhorse.transfer_worker.delivery import queries
 from packhorse.transfer_worker.delivery.courier import Courier
+from packhorse.transfer_worker.delivery.packer import Packer
 from packhorse.transfer_worker.delivery.parcel import Parcel
 from packhorse.transfer_worker.site import Site
 
@@ -35,17 +37,19 @@ class _Delivery:
         self._attempt, self._site = attempt, site
         self._connections = ExitStack()
         self._target = parse(Target, attempt.step["spec"])
+        self._packer = Packer(attempt, site.store)
         self._couriers: dict[int, Courier] = {}
         self._blocked_names: set[str] = set()
         self.failures: list[tuple[str, Failure]] = []
 
     def run(self) -> None:
         has_progressed = False
-        with self._connections:
+        with self._connections, closing(self._packer):
             for connection_id, batch in self._batches():
                 if has_progressed:
                     self._attempt.make_way()
                 self._courier(connection_id).send(batch)
+                self._packer.release(batch)
                 has_progressed |= any(parcel.status != "waiting" for parcel in batch)
                 for parcel in batch:
                     if parcel.failure:
@@ -108,19 +112,21 @@ class _Delivery:
             with self._attempt.reading() as tx:
                 parcels = queries.next_parcels(tx, self._attempt.step["id"], last_id, BATCH_FILES)
             for parcel in parcels:
-                self._name(parcel)
+                self._prepare(parcel)
                 yield parcel
             if len(parcels) < BATCH_FILES:
                 return
             last_id = parcels[-1].id
 
-    def _name(self, parcel: Parcel) -> None:
+    def _prepare(self, parcel: Parcel) -> None:
         if parcel.is_committed or parcel.status != "waiting":
             return
         try:
-            parcel.path = self._attempt.naming.path(
+            path = self._attempt.naming.path(
                 self._target.path, parcel.below, parcel.file_id, parcel.arrived_at
             )
+            parcel.path = path + self._packer.suffix
+            self._packer.pack(parcel, posixpath.basename(path))
         except FileFailure as failure:
             parcel.failure = failure
 

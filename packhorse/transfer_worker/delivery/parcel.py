@@ -18,9 +18,12 @@ class Parcel:
     id: int
     file_id: int
     below: str
-    size: int
-    store_key: str
+    plain_size: int
+    plain_key: str
     arrived_at: datetime
+    packed_key: str | None
+    packed_size: int | None
+    packed_as: str | None
     status: Literal["waiting", "delivered", "skipped"]
     phase: Literal["writing", "staged", "placed"] | None
     connection_id: int | None
@@ -40,6 +43,14 @@ class Parcel:
     def __post_init__(self) -> None:
         self.inherited = self.is_committed
         """An earlier attempt committed it, and may have died anywhere in step (c)."""
+
+    @property
+    def store_key(self) -> str:
+        return self.packed_key or self.plain_key
+
+    @property
+    def size(self) -> int:
+        return self.plain_size if self.packed_size is None else self.packed_size
 
     @property
     def is_committed(self) -> bool:

@@ -11,7 +11,8 @@ from packhorse.transfer_worker.delivery.parcel import Parcel
 
 # Skipped rows that still have a phase are here for the temporary file that they left.
 _NEXT = """
-    SELECT d.id, d.file_id, f.path AS below, f.size, f.store_key, f.arrived_at, d.status, d.phase,
+    SELECT d.id, d.file_id, f.path AS below, f.size AS plain_size, f.store_key AS plain_key, f.arrived_at,
+           d.packed_key, d.packed_size, d.packed_as, d.status, d.phase,
            d.connection_id, d.temp_path, d.written, d.resumed_at, d.former_path, d.path, d.before,
            d.withdraw, d.evidence, d.size_verified
     FROM deliveries d JOIN files f ON f.id = d.file_id
@@ -56,6 +57,13 @@ def save(tx: Tx, run_id: int, parcels: Sequence[Parcel]) -> None:
     by_id = {parcel.id: parcel for parcel in parcels}
     for row in tx.execute(_SAVE, [run_id, Jsonb([_as_record(parcel) for parcel in parcels])]):
         by_id[row["id"]].status, by_id[row["id"]].phase = row["status"], row["phase"]
+
+
+def save_packing(tx: Tx, parcel: Parcel) -> None:
+    """A part at the partner is of other bytes now, so it can't be resumed."""
+    update = """UPDATE deliveries SET packed_key = %s, packed_size = %s, packed_as = %s,
+                                      written = 0, resumed_at = 0 WHERE id = %s"""
+    tx.execute(update, [parcel.packed_key, parcel.packed_size, parcel.packed_as, parcel.id])
 
 
 def tally(tx: Tx, run_id: int) -> Json:

@@ -1,0 +1,52 @@
+"""New copies in the store that count for nothing unless all the work on them succeeds."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from packhorse.shared.db import ledger
+from packhorse.shared.db.ledger import NewFile
+from packhorse.shared.errors import Failure
+from packhorse.shared.files.endpoint import Writable
+from packhorse.shared.files.sink import Digest
+from packhorse.shared.runner import Attempt
+from packhorse.shared.store import Store, new_key
+
+
+class Drafts:
+    """As a context, it removes its copies if the block fails, and else makes them durable."""
+
+    def __init__(self, attempt: Attempt, store: Store) -> None:
+        self._attempt, self._store = attempt, store
+        self._keys: list[str] = []
+        self.files: list[NewFile] = []
+
+    def __enter__(self) -> "Drafts":
+        return self
+
+    def __exit__(self, failed: type[BaseException] | None, *_: object) -> None:
+        if failed:
+            discard(self._attempt, self._store, self._keys)
+        else:
+            self._store.sync(self._keys)
+
+    @contextmanager
+    def create(self, path: str) -> Iterator[Writable]:
+        key = new_key()
+        with self._attempt.reading() as tx:
+            ledger.reserve_key(tx, key)
+        self._keys.append(key)
+        with self._store.create(key) as file:
+            digest = Digest(file)
+            yield digest
+        self.files.append(NewFile(path, digest.size, None, digest.sha256, key))
+
+
+def discard(attempt: Attempt, store: Store, keys: Sequence[str]) -> None:
+    """What can't be removed now is left to retention."""
+    if not keys:
+        return
+    with attempt.reading() as tx:
+        loose = ledger.give_up_keys(tx, keys)
+    with suppress(Failure):
+        for key in loose:
+            store.remove(key)
