@@ -1,5 +1,6 @@
 """The manual's examples, run as they are written."""
 
+import gzip
 import json
 import re
 import subprocess
@@ -9,6 +10,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from packhorse.shared.errors import Code
+from tests.support.gnupg import GnuPG
 from tests.support.places import Place
 from tests.support.sftp_stub import SftpStub
 from tests.support.stack import REPOSITORY, Stack
@@ -61,6 +63,21 @@ class TestOnANewInstallation:
         run_shell(stack, define.replace("SHA256:FINGERPRINT", fingerprint).replace("/srv/share", str(share)))
 
         assert eventually((share / "orders/a.csv").exists)
+
+    def test_encryption_example(self, stack, new_place, exits, tmp_path, tmp_path_factory):
+        gpg, bank = exits.enter_context(GnuPG(tmp_path_factory.mktemp("gpg"))), new_place()
+        gpg.generate("payments")
+        gpg.generate("bank")
+        (tmp_path / "bank.asc").write_text(gpg.public("bank"))
+        stack.admin.patch(f"/connections/{bank.connection['id']}", {"name": "bank"})
+        setting = f"cd {tmp_path}; export GNUPGHOME={gpg.home}\n"
+
+        *_, job = run_shell(stack, setting + "".join(blocks("docs/encryption.md", "sh")))
+        sealing = "--encrypt", "-r", "payments@example.com", "--sign", "-u", "bank@example.com"
+        stack.admin.upload(job, "a.csv.gz.pgp", gpg.run(*sealing, input=gzip.compress(b"1")))
+        stack.admin.settle(job)
+
+        assert list(bank.contents()) == ["in/a.csv.zip.pgp"]
 
     def test_flow_example(self, stack, new_place):
         erp, bank = new_place(), new_place("sftp")

@@ -29,9 +29,10 @@ def next_working(calendar: Calendar, day: date) -> date:
 def calendar_named(typed: str) -> str:
     """The calendar's name in its one spelling. Raises ValueError if there is none."""
     import holidays
+    from holidays.registry import EntityLoader
 
     code, dash, region = typed.upper().partition("-")
-    if code not in {*holidays.EntityLoader.get_country_codes(), *holidays.EntityLoader.get_financial_codes()}:
+    if code not in {*EntityLoader.get_country_codes(), *EntityLoader.get_financial_codes()}:
         raise ValueError(
             "Not a calendar. Write a country like US, a region like US-TX, or a market like NYSE."
         )
