@@ -1,5 +1,6 @@
 """The import worker."""
 
+import gc
 from functools import partial
 
 from packhorse.import_worker.handler import import_files
@@ -10,6 +11,8 @@ from packhorse.shared.store import Store
 
 
 def serve(settings: Settings) -> None:
+    # A batch is thousands of short-lived lists. By default, searching them for cycles takes 40% of the time.
+    gc.set_threshold(50_000)
     store = Store(settings.store_url)
     handlers = {"import": partial(import_files, store=store), "trial": partial(preview, store=store)}
     Worker(settings, "import", handlers).serve()
