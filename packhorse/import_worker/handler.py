@@ -59,19 +59,17 @@ def _groups(attempt: Attempt, together: bool) -> Iterator[list[Row]]:
 
 
 def _incomplete(attempt: Attempt, rows: Sequence[Row]) -> FileFailure | None:
-    if all(row["is_reimport"] for row in rows):
-        return None
-    if rows[0]["pickup_status"] in ("failed", "cancelled"):
-        return bad_data(
-            f"The pickup of {rows[0]['name']} did not succeed, so the snapshot may lack files. "
-            "Reimport loads it as it is."
-        )
     with attempt.reading() as tx:
         packed = queries.still_packed(tx, rows[0]["pickup_id"])
     if packed:
         return bad_data(
             f"The snapshot lacks {packed['name']}, which could not be unpacked. "
             "Unpack it again, and the whole snapshot is loaded."
+        )
+    if rows[0]["pickup_status"] in ("failed", "cancelled") and not all(row["is_reimport"] for row in rows):
+        return bad_data(
+            f"The pickup of {rows[0]['name']} did not succeed, so the snapshot may lack files. "
+            "Reimport loads it as it is."
         )
     return None
 

@@ -11,7 +11,7 @@ from packhorse.shared.files.paths import from_bytes
 from packhorse.shared.runner import Attempt
 from packhorse.shared.store import Store
 from packhorse.transfer_worker.drafts import Drafts
-from packhorse.transfer_worker.layers import load_layers
+from packhorse.transfer_worker.recipe import Recipe
 
 _NEXT = """
     SELECT f.*, u.run_id IS NOT NULL AS was_tried FROM unpackings u JOIN files f ON f.id = u.file_id
@@ -29,12 +29,15 @@ _LOAD_AGAIN = """
 
 
 def unpack_files(attempt: Attempt, store: Store) -> None:
-    with packing.prepared(load_layers(attempt, attempt.step["spec"]["unpack"])) as layers:
+    recipe = Recipe(attempt, "unpack")
+    with packing.prepared(recipe.layers) as layers:
         for file in _backlog(attempt):
             try:
                 with Drafts(attempt, store) as drafts, store.open(file["store_key"]) as packed:
                     packing.unpack(layers, from_bytes(file["path"]), packed, drafts.create, attempt.tick)
+                    recipe.require_current()
             except FileFailure as failure:
+                recipe.require_current()
                 with attempt.transaction() as tx:
                     _settle(tx, attempt, file, "waiting" if failure.code.retry else "failed", failure=failure)
             else:

@@ -3,10 +3,12 @@
 import gzip
 import io
 import random
+import threading
 import zipfile
 
 import pytest
 
+from tests.support import sftp_stub
 from tests.support.far import far_place
 from tests.support.gnupg import LONG_AGO, GnuPG
 
@@ -201,12 +203,77 @@ def test_snapshot_is_loaded_only_once_all_of_it_is_unpacked(api, keys, gpg, fold
     api.run(job)
 
     assert "lacks 1.zip.pgp" in api.last(job, "import")["error"]["message"]
+    act(api, job, api.files(job)[-1], "reimport")
     assert warehouse.sql("TABLE orders") == [(0, "old")]
     replace_key(api, keys["bank"], gpg.public("other"))
     act(api, job, api.files(job)[0], "unpack")
     assert sorted(warehouse.sql("TABLE orders")) == [(1, "new"), (2, "new")]
     act(api, job, api.files(job)[-1], "reimport")
     assert api.last(job, "import")["result"]["rows_loaded"] == 2
+
+
+def test_snapshot_that_came_before_unpack_was_set_is_unpacked_whole(api, folder, warehouse, orders_import):
+    api.patch(f"/imports/{api.get('/imports')['items'][0]['id']}", {"mode": "replace_batch"})
+    for id in (1, 2):
+        folder.put(f"out/{id}.csv.gz", gzip.compress(b"id,item\n%d,new\n" % id))
+    held = folder.target(schedule={"type": "manual"})
+    job = api.job(folder.source(after_pickup="delete"), targets=[held], **{"import": orders_import})
+    api.run(job)
+    api.edit(job, source={"unpack": [{"type": "gzip"}]})
+    first, second = api.files(job)
+
+    for file in (first, second):
+        act(api, job, first, "unpack", 409)
+        act(api, job, file, "skip", 200, target="bank")
+    act(api, job, first, "unpack")
+
+    assert sorted(warehouse.sql("TABLE orders")) == [(1, "new"), (2, "new")]
+
+
+def test_running_delivery_takes_up_a_new_pack(api, new_place):
+    reached, edited = threading.Event(), threading.Event()
+
+    class Slow(sftp_stub.Files):
+        def write(self, handle, offset, content):
+            reached.set()
+            edited.wait(60)
+            return super().write(handle, offset, content)
+
+    bank = new_place("stub", Slow, settings={"temp_names": False})
+    target = bank.target(schedule={"type": "manual"})
+    job = api.job(targets=[target])
+    for name in "ab":
+        api.upload(job, name)
+    api.trigger(job, target="bank")
+    assert reached.wait(60)
+
+    api.edit(job, targets=[target | {"pack": [{"type": "gzip"}]}])
+    edited.set()
+    api.settle(job)
+
+    assert set(bank.contents()) == {"in/a", "in/b.gz"}
+
+
+def test_file_that_is_written_anew_takes_up_a_new_pack(admin, api, new_place):
+    bank = new_place("sftp", refuse="rename,posix-rename")
+    job = api.job(targets=[bank.target()], retry={"max_attempts": 1})
+    api.upload(job, "a")
+    api.settle(job)
+
+    admin.patch(f"/connections/{bank.connection['id']}", {"temp_names": False})
+    api.edit(job, targets=[bank.target(pack=[{"type": "gzip"}])])
+    api.run(job, target="bank")
+
+    assert {path: gzip.decompress(sent) for path, sent in bank.contents().items()} == {"in/a.gz": b"content"}
+
+
+def test_job_can_be_paused_when_its_key_no_longer_fits(api, keys, gpg, folder):
+    job = api.job(targets=[folder.target(pack=SEALED)])
+    replace_key(api, keys["ours"], gpg.public("ours"))
+    api.upload(job, "a")
+
+    assert (api.last(job, "delivery")["error"]["code"], folder.contents()) == ("wrong_key", {})
+    assert api.edit(job, active=False)["active"] is False
 
 
 def test_preview_shows_the_names_after_unpacking_and_packing(api, keys, folder):

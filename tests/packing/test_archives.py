@@ -5,11 +5,12 @@ import stat
 import struct
 import tempfile
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from packhorse.shared.errors import Failure
+from packhorse.shared.errors import Failure, FileFailure
 from packhorse.shared.packing import Layer, limits, suffix
 from tests.packing.helpers import CONTENT, packed, refusal, unpacked, zipped
 
@@ -41,6 +42,15 @@ def test_layers_go_on_in_order_and_come_off_again(content):
 @pytest.mark.parametrize(("path", "left"), [("a.csv.GZ", "a.csv"), ("a.csv", "a.csv"), ("in/.gz", "in/.gz")])
 def test_suffix_is_taken_off_in_any_case_if_there_is_one(path, left):
     assert unpacked([GZIP], gzip.compress(b"a") + gzip.compress(b"b"), path) == {left: b"ab"}
+
+
+def test_no_changed_byte_in_the_index_drops_a_member():
+    sound = zipped({name: name for name in "abc"})
+    for position in range(sound.index(b"PK\1\2"), len(sound)):
+        for flip in (1, 47, 94, 255):
+            damaged = sound[:position] + bytes([sound[position] ^ flip]) + sound[position + 1 :]
+            with suppress(FileFailure):
+                assert len(unpacked([ZIP], damaged)) == 3, position
 
 
 def test_members_become_files_and_litter_does_not():
@@ -115,10 +125,10 @@ def test_limits_hold_over_all_members_of_nested_layers(monkeypatch):
     assert "3 members" in refusal(unpacked, [ZIP, ZIP], zipped({"x/1.zip": pair, "y/2.zip": pair}))
 
 
-def test_full_temp_disk_can_be_retried(monkeypatch):
+def test_full_temp_disk_fails_one_file_and_can_be_retried(monkeypatch):
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda: Path("/dev/full").open("w+b"))  # noqa: SIM115
 
     with pytest.raises(Failure) as caught:
         packed([GZIP, ZIP])
 
-    assert type(caught.value) is Failure and caught.value.code.retry
+    assert type(caught.value) is FileFailure and caught.value.code.retry

@@ -93,8 +93,17 @@ def wait_again(tx: Tx, file_id: int, step: Row) -> None:
     )
 
 
+def never_unpacked(tx: Tx, file_ids: list[int]) -> list[int]:
+    select = "SELECT id FROM files WHERE id = ANY(%s) AND parent_id IS NULL"
+    return [row["id"] for row in tx.execute(select, [file_ids])]
+
+
 def wait_for_unpacking(tx: Tx, file_id: int, step_id: int) -> None:
     hold_copy(tx, file_id)
+    on_its_way = """SELECT FROM deliveries WHERE file_id = %(id)s AND status = 'waiting'
+                    UNION ALL SELECT FROM loads WHERE file_id = %(id)s AND status = 'waiting'"""
+    if tx.execute(on_its_way, {"id": file_id}).rowcount:
+        raise Problem(409, f"File {file_id} waits to go on as it arrived. Skip it, or let its import end.")
     tx.execute(
         """INSERT INTO unpackings (file_id, step_id) VALUES (%s, %s) ON CONFLICT (file_id)
            DO UPDATE SET step_id = excluded.step_id, status = 'waiting', error = NULL, finished_at = NULL""",

@@ -84,7 +84,10 @@ def reimport(id: int) -> Json:
 @blueprint.route("/files/<id:id>/unpack", methods=["POST"])
 @blueprint.response(202, FileSchema)
 def unpack(id: int) -> Json:
-    """Try again to unpack a file, once its key or the source's `unpack` has been put right."""
+    """Try again to unpack a file, once its key or the source's `unpack` has been put right.
+
+    Under `replace_batch`, those of its pickup that came before the job had `unpack` go with it.
+    """
     with transaction() as tx:
         job = _lock_job_of(tx, id)
         step, file = unpack_step(job), queries.get_file(tx, id)
@@ -93,7 +96,8 @@ def unpack(id: int) -> Json:
         if file["parent_id"] or (file["unpack"] and file["unpack"]["status"] == "unpacked"):
             raise Problem(409, "It has been unpacked already. Resend or reimport what came out.")
         require_active(job)
-        queries.wait_for_unpacking(tx, id, step["id"])
+        for file_id in {id, *queries.never_unpacked(tx, ledger.snapshot_of(tx, id))}:
+            queries.wait_for_unpacking(tx, file_id, step["id"])
         _run_if_on_arrival(tx, step)
         return _audited(tx, "unpack", id, step)
 

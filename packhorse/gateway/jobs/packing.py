@@ -64,17 +64,19 @@ class UnpackSchema(Tagged):
     variants = by_tag(ZipLayer, GzipLayer, PgpUnpacking)
 
 
-def bind_keys(tx: Tx, job_id: int, document: Json, owner: Row) -> Json:
+def bind_keys(tx: Tx, job_id: int, document: Json, owner: Row, former: Json | None) -> Json:
     """Record which keys the job uses, and return its document with their ids in place of their names."""
     release_keys(tx, job_id)
     bound = copy.deepcopy(document)
+    # A key that has been revoked since must not stand in the way of an edit, such as a pause.
+    kept = {(way, role, layer[role]) for _, way, layer, role in _mentions(former)} if former else set()
     for where, direction, layer, role in _mentions(bound):
         select = "SELECT * FROM keys WHERE owner_id = %s AND name = %s FOR SHARE"
         key = tx.execute(select, [owner["id"], layer[role]]).fetchone()
         if key is None:
             raise invalid(where, f"{owner['name']} has no key of this name.")
         for need in _NEEDS[direction, role]:
-            if not key["spec"][need]:
+            if not key["spec"][need] and (direction, role, key["name"]) not in kept:
                 raise invalid(where, _LACKS[need].format(key["name"]))
         tx.execute("INSERT INTO job_keys VALUES (%s, %s) ON CONFLICT DO NOTHING", [job_id, key["id"]])
         layer[role] = key["id"]

@@ -110,7 +110,8 @@ class Jobs(Definitions):
             "failure_job_id": _resolve_failure_job(tx, document, owner, current),
         }
         id = write_row(tx, "jobs", values, current)
-        steps.store_steps(tx, id, packing.bind_keys(tx, id, document, owner), owner, bound, current, force)
+        with_key_ids = packing.bind_keys(tx, id, document, owner, self.document(current) if current else None)
+        steps.store_steps(tx, id, with_key_ids, owner, bound, current, force)
         webhooks = {
             resolve_connection(tx, "webhooks", name, owner, WEBHOOK_TYPES, bound)
             for name in document["webhooks"]

@@ -20,6 +20,7 @@ from packhorse.shared.packing.streams import CHUNK, Chunks, size_of
 
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800
 _END_RECORD, _END_RECORD_SIZE = b"PK\5\6", 22
+_ZIP64_END_RECORD, _ZIP64_END_SIZE = b"PK\6\6", 76  # With the locator that follows it.
 _SPANNING_MARK_SIZE = 4
 _DAMAGE = zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, NotImplementedError, ValueError
 
@@ -73,9 +74,21 @@ def _check_ends(path: str, source: BinaryIO, archive: zipfile.ZipFile) -> None:
     record = source.read(_END_RECORD_SIZE)
     if not record.startswith(_END_RECORD) or int.from_bytes(record[-2:], "little") != len(archive.comment):
         raise _bad(path, "does not end where its zip archive does")
+    if len(archive.infolist()) != _declared_members(source, end):
+        raise _bad(path, "has a damaged list of members")
     starts = [member.header_offset for member in archive.infolist()] or [end]
     if min(starts) not in (0, _SPANNING_MARK_SIZE) or max(starts) > end:
         raise _bad(path, "does not start where its zip archive does")
+
+
+def _declared_members(source: BinaryIO, end: int) -> int:
+    """`zipfile` never looks, so it takes a damaged index for a shorter one."""
+    source.seek(max(0, end - _ZIP64_END_SIZE))
+    records = source.read(_ZIP64_END_SIZE)
+    if records.startswith(_ZIP64_END_RECORD):
+        return int.from_bytes(records[32:40], "little")
+    source.seek(end + 10)
+    return int.from_bytes(source.read(2), "little")
 
 
 def _file_name(path: str, member: zipfile.ZipInfo) -> str | None:

@@ -49,7 +49,7 @@ class BadKey(ValueError):
 
 def tidy_armor(text: str) -> str:
     """The key blocks in pasted text, in one spelling. Their headers are only comments, and are left out."""
-    lines = "\n".join(filter(None, (line.strip() for line in text.splitlines())))
+    lines = "\n".join(filter(None, (" ".join(line.split()) for line in text.splitlines())))
     blocks = []
     for kind, body in _BLOCK.findall(lines):
         data = "".join(f"{line}\n" for line in body.splitlines() if ":" not in line)

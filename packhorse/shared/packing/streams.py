@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO
 
-from packhorse.shared.errors import Code, Failure
+from packhorse.shared.errors import Code, FileFailure
 
 CHUNK = 256 << 10
 
@@ -27,7 +27,7 @@ def using_temp_space() -> Iterator[None]:
         yield
     except OSError as error:
         message = f"A temporary file for packing could not be written: {error.strerror}. Check TMPDIR."
-        raise Failure(Code.DISK_FULL, message) from error
+        raise FileFailure(Code.DISK_FULL, message) from error
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import io
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import takewhile
 
 from packhorse.shared.db import claims, notices
@@ -30,7 +30,8 @@ class Courier:
         """The writes for which step (b) has surely not been committed."""
         self._folders: dict[str, FileFailure | None] = {"": None}
 
-    def send(self, batch: Sequence[Parcel]) -> None:
+    def send(self, batch: Sequence[Parcel], prepare: Callable[[Parcel], None]) -> None:
+        """`prepare` names and packs a file that has to be written anew after all."""
         for parcel in batch:
             if (
                 parcel.phase == "writing"
@@ -44,6 +45,8 @@ class Courier:
         self._withdraw([parcel for parcel in staged if parcel.withdraw], skip=True)
         if not self.connection.temp_names:
             self._withdraw([parcel for parcel in staged if not parcel.withdraw], skip=False)
+            for parcel in staged:
+                prepare(parcel)
         self._apply_if_exists(batch)
         self._make_folders(batch)
         self._write(self._going(batch))

@@ -15,6 +15,7 @@ from packhorse.transfer_worker.delivery import queries
 from packhorse.transfer_worker.delivery.courier import Courier
 from packhorse.transfer_worker.delivery.packer import Packer
 from packhorse.transfer_worker.delivery.parcel import Parcel
+from packhorse.transfer_worker.recipe import Recipe
 from packhorse.transfer_worker.site import Site
 
 _TIDY_SECONDS = 10
@@ -37,7 +38,8 @@ class _Delivery:
         self._attempt, self._site = attempt, site
         self._connections = ExitStack()
         self._target = parse(Target, attempt.step["spec"])
-        self._packer = Packer(attempt, site.store)
+        self._recipe = Recipe(attempt, "pack")
+        self._packer = Packer(attempt, site.store, self._recipe)
         self._couriers: dict[int, Courier] = {}
         self._blocked_names: set[str] = set()
         self.failures: list[tuple[str, Failure]] = []
@@ -48,7 +50,8 @@ class _Delivery:
             for connection_id, batch in self._batches():
                 if has_progressed:
                     self._attempt.make_way()
-                self._courier(connection_id).send(batch)
+                self._recipe.require_current()
+                self._courier(connection_id).send(batch, self._prepare)
                 self._packer.release(batch)
                 has_progressed |= any(parcel.status != "waiting" for parcel in batch)
                 for parcel in batch:

@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import cached_property
 
 from packhorse.shared import packing
 from packhorse.shared.runner import Attempt
@@ -12,31 +11,31 @@ from packhorse.shared.store import Store
 from packhorse.transfer_worker.delivery import queries
 from packhorse.transfer_worker.delivery.parcel import Parcel
 from packhorse.transfer_worker.drafts import Drafts, discard
-from packhorse.transfer_worker.layers import load_layers
+from packhorse.transfer_worker.recipe import Recipe
 
 
 class Packer:
-    def __init__(self, attempt: Attempt, store: Store) -> None:
-        self._attempt, self._store = attempt, store
-        self._specs = attempt.step["spec"]["pack"]
+    def __init__(self, attempt: Attempt, store: Store, recipe: Recipe) -> None:
+        self._attempt, self._store, self._specs = attempt, store, recipe.specs
         self._keyrings = ExitStack()
-        self.suffix = packing.suffix(spec["type"] for spec in self._specs)
+        self._layers = self._keyrings.enter_context(packing.prepared(recipe.layers))
+        self.suffix = packing.suffix(layer.type for layer in self._layers)
 
     def close(self) -> None:
         self._keyrings.close()
 
     def pack(self, parcel: Parcel, name: str) -> None:
         """Keep an earlier attempt's copy, so that its part can be resumed, unless the recipe has changed."""
-        recipe, former = self._recipe(name), parcel.packed_key
-        if recipe == parcel.packed_as and (not former or self._store.size(former) == parcel.packed_size):
+        wanted, former = self._fingerprint(name), parcel.packed_key
+        if wanted == parcel.packed_as and (not former or self._store.size(former) == parcel.packed_size):
             return
         with Drafts(self._attempt, self._store) as drafts:
-            if recipe:
+            if wanted:
                 with self._store.open(parcel.plain_key) as plain, drafts.create(name) as packed:
                     packing.pack(self._layers, name, plain, packed, self._attempt.tick)
-        copy = drafts.files[0] if recipe else None
+        copy = drafts.files[0] if wanted else None
         parcel.packed_key, parcel.packed_size = (copy.store_key, copy.size) if copy else (None, None)
-        parcel.packed_as, parcel.written, parcel.resumed_at = recipe, 0, 0
+        parcel.packed_as, parcel.written, parcel.resumed_at = wanted, 0, 0
         with self._attempt.transaction() as tx:
             queries.save_packing(tx, parcel)
         discard(self._attempt, self._store, [former] if former else [])
@@ -45,11 +44,7 @@ class Packer:
         keys = [parcel.packed_key for parcel in batch if parcel.packed_key and parcel.status != "waiting"]
         discard(self._attempt, self._store, keys)
 
-    @cached_property
-    def _layers(self) -> list[packing.Layer]:
-        return self._keyrings.enter_context(packing.prepared(load_layers(self._attempt, self._specs)))
-
-    def _recipe(self, name: str) -> str | None:
+    def _fingerprint(self, name: str) -> str | None:
         if not self._specs:
             return None
         keys = [key.armored for layer in self._layers for key in (layer.key, layer.signer) if key]
