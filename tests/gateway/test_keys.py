@@ -49,6 +49,7 @@ def test_private_key_is_described_and_never_shown(stack, api, admin, gpg, ours):
 def test_key_is_read_as_people_paste_it(api, gpg):
     lines = gpg.public("bank").replace("\n\n", "\nComment: ours\n").splitlines()
     pasted = "\ufeffHere it is:\r\n" + "".join(f"  {line} \r\n" for line in lines) + "Regards"
+    pasted = pasted.replace(" PGP", "\xa0PGP")
 
     key = api.post("/keys", {"name": "bank", "armored": pasted})
 
