@@ -35,7 +35,7 @@ jobs:
       move_to: sent/{date:%Y-%m-%d}/{name}
     schedule: {type: every, interval: 5m}
     expect:
-      by: {type: daily, days: [mon, tue, wed, thu, fri], at: 16:30}
+      by: {type: daily, at: 16:30}
       warn_before: 1h
     targets:
       - name: bank
@@ -43,19 +43,20 @@ jobs:
         path: in/PAY_{file_id}.xml
         pack: [{type: pgp, key: bank, sign: ours}]
         ordered: yes
-        schedule: {type: daily, days: [mon, tue, wed, thu, fri], at: 17:30}
+        schedule: {type: daily, at: 17:30}
     retry: {delay: 2m, give_up_after: 3h}
     notify_also: [treasury@example.com]
 
   - name: bank-statements
     active: false
     timezone: Europe/Berlin
-    holidays: {calendar: ECB, then: next_day}
+    allowed_days: [mon, tue, wed, thu, fri]
+    holidays: {calendar: ECB, then: skip}
     source:
       type: pull
       connection: bank
       path: out/*.zip.pgp
       unpack: [{type: pgp, key: ours, verify: bank}, {type: zip}]
-    schedule: {type: daily, days: [mon, tue, wed, thu, fri], at: 06:00}
+    schedule: {type: daily, at: 06:00}
     targets:
       - {name: erp, connection: erp, path: statements/}

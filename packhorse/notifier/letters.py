@@ -16,7 +16,7 @@ _INFERRED_ADVICE = (
     "Ask the partner whether these files arrived, and resend any that did not. If the partner sweeps up "
     "every file in the folder, set the connection's temp_dir."
 )
-_UNPACK_ADVICE = "The file is kept as it arrived. Once the cause is mended, unpack the file again."
+_UNPACK_ADVICE = "The file is kept as it arrived, and nothing of it has gone on."
 
 
 def _one_line(value: object) -> object:

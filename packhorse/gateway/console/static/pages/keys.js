@@ -30,7 +30,8 @@ async function show({ id }) {
       Can: [key.can_encrypt && "encrypt", key.can_sign && "sign"].filter(Boolean).join(", "),
       Expires: key.expires_at ? moment(key.expires_at) : "never", Owner: key.owner,
     })),
-    card("Public key, for partners", h("textarea", { readonly: true, rows: 12, "aria-label": "Public key" }, key.public)),
+    card("Public key, for partners", h("div", { class: "fields" }, h("div", { class: "field wide" },
+      h("textarea", { readonly: true, rows: 12, "aria-label": "Public key" }, key.public)))),
   ];
 }
 
