@@ -2,18 +2,13 @@
 
 import os
 import pwd
-import resource
 import shutil
-import signal
 import socket
 import subprocess
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
+from tests.support.partner_server import PartnerServer
 from tests.support.ports import free_port
-from tests.support.waiting import eventually
 
 
 def keygen(path, key_type="ed25519", *options):
@@ -22,7 +17,7 @@ def keygen(path, key_type="ed25519", *options):
     return Path(f"{path}.pub").read_text().strip()
 
 
-class SftpPartner:
+class SftpPartner(PartnerServer):
     """`refuse` lists the SFTP requests to deny, as for `sftp-server -P`. Lines in `config` win over ours."""
 
     def __init__(self, folder: Path, refuse: str = "", config: str = "", file_size_limit: int | None = None):
@@ -37,7 +32,6 @@ class SftpPartner:
         self.host_key = keygen(folder / "host_key")
         keygen(self.identity_file)
         self._file_size_limit = file_size_limit
-        self._process = None
         self._config = folder / "sshd_config"
         self._config.write_text(f"""{config}
             ListenAddress 127.0.0.1:{self.port}
@@ -74,43 +68,12 @@ class SftpPartner:
         assert sshd, "sshd is missing: install openssh-server"
         if os.getuid() == 0:
             Path("/run/sshd").mkdir(mode=0o755, exist_ok=True)
-        # Python ignores SIGXFSZ. Passing that on makes a write past the limit fail as it does on a full disk.
-        command = [sshd, "-D", "-f", self._config, "-E", self.log, *_spare_loopback(sshd, self._config)]
-        self._process = psutil.Popen(command, stdin=subprocess.DEVNULL, restore_signals=False)
-        try:
-            if self._file_size_limit:
-                self._process.rlimit(resource.RLIMIT_FSIZE, (self._file_size_limit,) * 2)
-            eventually(self._listens)
-        except BaseException:
-            self.stop()
-            raise
-
-    def stop(self):
-        """End the server and its sessions."""
-        if self._process and self._process.poll() is None:
-            self._process.suspend()  # So that it starts no session while they are being ended.
-            self.signal_sessions(signal.SIGKILL)
-            self._process.kill()
-            self._process.wait()
-        self._process = None
-
-    def signal_sessions(self, number):
-        """SIGSTOP makes the server go silent on those who are connected."""
-        for session in self._process.children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                session.send_signal(number)
+        self._launch([sshd, "-D", "-f", self._config, "-E", self.log, *_spare_loopback(sshd, self._config)])
 
     def _listens(self):
         assert self._process.poll() is None, f"sshd ended: {self.log.exists() and self.log.read_text()}"
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
 
 
 def _root_is_locked():

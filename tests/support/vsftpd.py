@@ -1,18 +1,14 @@
 """A real vsftpd on loopback. It runs as the user who starts it, and so needs no account of its own."""
 
 import os
-import resource
 import shutil
-import signal
-import subprocess
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import trustme
 
+from tests.support.partner_server import PartnerServer
 from tests.support.ports import free_port
-from tests.support.waiting import eventually
 
 FTP_TYPES = ("ftp", "ftpes", "ftps")
 CA = trustme.CA()
@@ -32,7 +28,7 @@ def ftp_connection(server, name, **overrides):
     return document | trust | overrides
 
 
-class FtpPartner:
+class FtpPartner(PartnerServer):
     """Lines in `config` win over ours. With TLS, it insists on it, on session reuse and on a clean shutdown.
 
     The login is anonymous, with a password: vsftpd has no other kind without an account.
@@ -52,7 +48,6 @@ class FtpPartner:
             f"openssl_conf = a\n[a]\nssl_conf = b\n[b]\nsystem_default = c\n[c]\nMaxProtocol = {tls}\n"
         )
         self._file_size_limit = file_size_limit
-        self._process = None
         settings = f"""
             listen=YES
             listen_address=127.0.0.1
@@ -100,43 +95,8 @@ class FtpPartner:
     def start(self):
         vsftpd = shutil.which("vsftpd", path=f"{os.environ['PATH']}:/usr/sbin")
         assert vsftpd, "vsftpd is missing: install vsftpd"
-        # Python ignores SIGXFSZ. Passing that on makes a write past the limit fail as it does on a full disk.
-        self._process = psutil.Popen(
-            [vsftpd, self._config],
-            stdin=subprocess.DEVNULL,
-            env=os.environ | {"OPENSSL_CONF": str(self._openssl)},
-            restore_signals=False,
-        )
-        try:
-            if self._file_size_limit:
-                self._process.rlimit(resource.RLIMIT_FSIZE, (self._file_size_limit,) * 2)
-            eventually(self._listens)
-        except BaseException:
-            self.stop()
-            raise
-
-    def stop(self):
-        """End the server and its sessions."""
-        if self._process and self._process.poll() is None:
-            self._process.suspend()  # So that it starts no session while they are being ended.
-            self.signal_sessions(signal.SIGKILL)
-            self._process.kill()
-            self._process.wait()
-        self._process = None
-
-    def signal_sessions(self, number):
-        """SIGSTOP makes the server go silent on those who are connected."""
-        for session in self._process.children(recursive=True):
-            with suppress(psutil.NoSuchProcess):
-                session.send_signal(number)
+        self._launch([vsftpd, self._config], os.environ | {"OPENSSL_CONF": str(self._openssl)})
 
     def _listens(self):
         assert self._process.poll() is None, f"vsftpd ended: check {self._config}"
         return any(each.status == psutil.CONN_LISTEN for each in self._process.net_connections())
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
