@@ -1,4 +1,4 @@
-"""The endpoint for all three FTP types. A single call is a batch of one."""
+"""The endpoint for all three FTP types."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -6,15 +6,16 @@ from itertools import accumulate
 
 from packhorse.shared.errors import FileFailure
 from packhorse.shared.files import paths
-from packhorse.shared.files.endpoint import Endpoint, Entry, Op, Read, Remove, Rename, Stat, Tick, Write
+from packhorse.shared.files.endpoint import Entry, Op, Tick
 from packhorse.shared.model import Connection
+from packhorse.transfer_worker.protocols.batching import BatchingEndpoint
 from packhorse.transfer_worker.protocols.ftp import batch, lookup
 from packhorse.transfer_worker.protocols.ftp.replies import refusal
 from packhorse.transfer_worker.protocols.ftp.session import Session
 from packhorse.transfer_worker.protocols.patience import Patience
 
 
-class FtpEndpoint(Endpoint):
+class FtpEndpoint(BatchingEndpoint):
     def __init__(self, connection: Connection, tick: Tick) -> None:
         patience = Patience(f"{connection.host}:{connection.port}", connection.timeout, tick)
         self._session = Session(connection, patience)
@@ -26,23 +27,6 @@ class FtpEndpoint(Endpoint):
         with self._working():
             self._session.prepare()
             yield from lookup.contents(self._session, self._session.locate(folder))
-
-    def stat(self, path: str) -> Entry:
-        self._run_alone(op := Stat(path))
-        assert op.entry
-        return op.entry
-
-    def read(self, op: Read) -> None:
-        self._run_alone(op)
-
-    def write(self, op: Write) -> None:
-        self._run_alone(op)
-
-    def rename(self, path: str, to: str, overwrite: bool = False) -> None:
-        self._run_alone(Rename(path, to, overwrite))
-
-    def remove(self, path: str) -> None:
-        self._run_alone(Remove(path))
 
     def makedirs(self, folder: str) -> None:
         """Make what is missing below the root. If the server tells nothing, the write that follows will."""
@@ -66,11 +50,6 @@ class FtpEndpoint(Endpoint):
         if ops:
             with self._working():
                 batch.run(self._session, ops)
-
-    def _run_alone(self, op: Op) -> None:
-        self.run([op])
-        if op.error:
-            raise op.error
 
     @contextmanager
     def _working(self) -> Iterator[None]:

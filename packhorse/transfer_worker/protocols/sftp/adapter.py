@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from packhorse.shared.errors import Code, Failure, FileFailure
-from packhorse.shared.files.endpoint import Endpoint, Entry, Op, Read, Remove, Rename, Stat, Tick, Write
+from packhorse.shared.files.endpoint import Entry, Op, Read, Remove, Rename, Stat, Tick, Write
 from packhorse.shared.model import Connection
+from packhorse.transfer_worker.protocols.batching import BatchingEndpoint
 from packhorse.transfer_worker.protocols.patience import Patience
 from packhorse.transfer_worker.protocols.sftp import listing, names, ssh
 from packhorse.transfer_worker.protocols.sftp.download import download
@@ -19,7 +20,7 @@ OPEN_FILES = (64, 8, 1)
 NAMES_AT_ONCE = 512
 
 
-class SftpEndpoint(Endpoint):
+class SftpEndpoint(BatchingEndpoint):
     def __init__(self, connection: Connection, tick: Tick) -> None:
         patience = Patience(f"{connection.host}:{connection.port}", connection.timeout, tick)
         transport, channel, self.identity = ssh.connect(connection, patience)
@@ -33,23 +34,6 @@ class SftpEndpoint(Endpoint):
 
     def list(self, folder: str) -> Iterator[tuple[str, Entry]]:
         return listing.entries(self._session, folder)
-
-    def stat(self, path: str) -> Entry:
-        self._run_alone(op := Stat(path))
-        assert op.entry
-        return op.entry
-
-    def read(self, op: Read) -> None:
-        self._run_alone(op)
-
-    def write(self, op: Write) -> None:
-        self._run_alone(op)
-
-    def rename(self, path: str, to: str, overwrite: bool = False) -> None:
-        self._run_alone(Rename(path, to, overwrite))
-
-    def remove(self, path: str) -> None:
-        self._run_alone(Remove(path))
 
     def makedirs(self, folder: str) -> None:
         self._pipeline.drive([names.makedirs(self._session, folder)], 1)
@@ -67,11 +51,6 @@ class SftpEndpoint(Endpoint):
             if not any(map(batch.was_opened, files)):
                 return
             files = [op for op in files if not batch.was_opened(op) and _may_be_crowding(op.error)]
-
-    def _run_alone(self, op: Op) -> None:
-        self.run([op])
-        if op.error:
-            raise op.error
 
 
 class _Batch:
