@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from packhorse.gateway.api.context import services, transaction
 from packhorse.shared.bus import QUEUE_OF_KIND, QUEUES, BusDown
+from packhorse.shared.db.ledger import WAITING_FILES
 from packhorse.shared.db.pool import Row, Tx
 from packhorse.shared.presence import GONE_AFTER
 
@@ -35,7 +36,7 @@ LATENESS = f"""
            AND NOT EXISTS (SELECT FROM runs WHERE step_id = s.id AND status IN ('running', 'retrying'))),
         (SELECT min(next_attempt_at) FROM runs r
          WHERE status = 'queued' AND trigger = 'schedule' AND {_FOR_WORKERS})))) AS seconds"""
-STEPS = """
+STEPS = f"""
     SELECT j.id AS job_id, j.name AS job_name, u.name AS owner, s.kind, coalesce(s.name, '') AS target,
            coalesce(ended.succeeded, 0) AS succeeded, coalesce(ended.failed, 0) AS failed, backlog.files,
            coalesce((SELECT date_part('epoch', now() - arrived_at) FROM files WHERE id = backlog.oldest), 0)
@@ -46,10 +47,7 @@ STEPS = """
                date_part('epoch', max(last_at) FILTER (WHERE status = 'failed')) AS failed
         FROM run_totals GROUP BY step_id) ended ON ended.step_id = s.id
     LEFT JOIN (
-        SELECT step_id, count(*) AS files, min(file_id) AS oldest FROM (
-            SELECT step_id, file_id FROM deliveries WHERE status = 'waiting'
-            UNION ALL SELECT step_id, file_id FROM unpackings WHERE status = 'waiting'
-            UNION ALL SELECT step_id, file_id FROM loads WHERE status = 'waiting') waiting
+        SELECT step_id, count(*) AS files, min(file_id) AS oldest FROM ({WAITING_FILES}) waiting
         GROUP BY step_id) backlog ON backlog.step_id = s.id
     WHERE s.removed_at IS NULL AND j.active ORDER BY s.id"""
 DEADLINES = """

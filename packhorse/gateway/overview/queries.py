@@ -1,6 +1,7 @@
 """Each figure costs as much as the open work, the definitions or one day's files, never as the history."""
 
 from packhorse.gateway.api.access import caller
+from packhorse.shared.db.ledger import WAITING_FILES
 from packhorse.shared.db.pool import Row, Tx
 from packhorse.shared.model import Json
 
@@ -12,10 +13,6 @@ _STEPS = f"""
            s.by_agent, s.next_run_at
     FROM steps s JOIN jobs j ON j.id = s.job_id WHERE s.removed_at IS NULL AND {_OWN}"""
 _BEGUN = "SELECT id FROM runs WHERE step_id = s.step_id AND status IN ('running', 'retrying')"
-_WAITING_FILES = """
-    SELECT step_id, file_id FROM deliveries WHERE status = 'waiting'
-    UNION ALL SELECT step_id, file_id FROM unpackings WHERE status = 'waiting'
-    UNION ALL SELECT step_id, file_id FROM loads WHERE status = 'waiting'"""
 
 # A run keeps its error during the next attempt, so a step that is trying again stays listed.
 _RETRYING = """
@@ -70,7 +67,7 @@ _LATE = f"""
 
 _WAITING = f"""
     SELECT *, (SELECT arrived_at FROM files WHERE id = oldest) AS since FROM ({_STEPS}) s JOIN (
-        SELECT step_id, count(*) AS files, min(file_id) AS oldest FROM ({_WAITING_FILES}) w GROUP BY step_id
+        SELECT step_id, count(*) AS files, min(file_id) AS oldest FROM ({WAITING_FILES}) w GROUP BY step_id
     ) backlog USING (step_id)
     ORDER BY oldest, step_id LIMIT {MOST_LISTED}"""
 
@@ -94,7 +91,7 @@ _OUTSET = f"""
 
 _JOB_STATES = f"""
     WITH step AS MATERIALIZED (
-        SELECT s.*, (SELECT count(*) FROM ({_WAITING_FILES}) w WHERE w.step_id = s.step_id) AS waiting,
+        SELECT s.*, (SELECT count(*) FROM ({WAITING_FILES}) w WHERE w.step_id = s.step_id) AS waiting,
                (SELECT true FROM ({_FAILED}) f WHERE (f.job_id, f.step_id) = (s.job_id, s.step_id)) AS failed,
                (SELECT true FROM ({_RETRYING}) r WHERE r.step_id = s.step_id LIMIT 1) AS retrying,
                ({_BEGUN} LIMIT 1) AS open_id,

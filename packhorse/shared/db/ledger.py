@@ -12,6 +12,10 @@ from packhorse.shared.files.paths import to_bytes
 
 # How long an unfinished copy is kept for a later attempt.
 UNFINISHED_FOR = timedelta(days=7)
+WAITING_FILES = """
+    SELECT step_id, file_id FROM deliveries WHERE status = 'waiting'
+    UNION ALL SELECT step_id, file_id FROM unpackings WHERE status = 'waiting'
+    UNION ALL SELECT step_id, file_id FROM loads WHERE status = 'waiting'"""
 
 
 @dataclass(frozen=True)
