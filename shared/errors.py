@@ -129,6 +129,13 @@ class Code(StrEnum):
     WRONG_KEY = "wrong_key", False, "Store the right key, then unpack or send the file again."
     KEY_EXPIRED = "key_expired", False, "Store the renewed key, then unpack or send the file again."
 
+    CHECK_FAILED = (
+        "check_failed",
+        True,
+        "A check could not tell, so the file waits. Mend the program or the service that the message names, "
+        "or skip the file.",
+    )
+
     BAD_DATA = "bad_data", False, "Correct the import and reimport the file, or ask for a corrected file."
     CONTROL_TOTAL_MISMATCH = (
         "control_total_mismatch",

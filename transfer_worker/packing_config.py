@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shared.crypto.openpgp_keys import Key
 from shared.db.pool import one
-from shared.definitions.steps import LayerSpec
+from shared.definitions.layers import LayerSpec
 from shared.errors import Code, Failure
 from shared.runs.attempt import Attempt
 from transfer_worker.packing import Layer

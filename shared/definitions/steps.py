@@ -6,6 +6,7 @@ from typing import Literal
 
 from shared.definitions.braces import has_alternatives
 from shared.definitions.formats import Format
+from shared.definitions.layers import LayerSpec
 
 CounterMode = Literal["auto", "value", "rows"]
 
@@ -95,18 +96,6 @@ class Query:
     sql: str
     mode: CounterMode
     timeout: timedelta
-
-
-@dataclass(frozen=True, kw_only=True)
-class LayerSpec:
-    """One layer of a `pack` or an `unpack`. It names keys by their ids."""
-
-    type: Literal["zip", "gzip", "pgp"]
-    key: int | None = None
-    sign: int | None = None
-    verify: int | None = None
-    armor: bool = False
-    encoding: str = "utf-8"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -23,6 +23,9 @@ class Role(StrEnum):
     MAILBOX = "mailbox"
     DATABASE = "database"
     WEBHOOK = "webhook"
+    SCANNER = "scanner"
+    CHECKER = "checker"
+    """An HTTP service that judges files."""
 
 
 class Capability(StrEnum):
