@@ -18,6 +18,7 @@ from gateway.audit import routes as audit
 from gateway.connections import routes as connections
 from gateway.console import routes as console
 from gateway.counters import routes as counters
+from gateway.files import hold_routes as holds
 from gateway.files import routes as files
 from gateway.imports import routes as imports
 from gateway.jobs import routes as jobs
@@ -66,6 +67,7 @@ def create_app(services: Services) -> Flask:
         jobs,
         runs,
         files,
+        holds,
         agents,
         audit,
         operations,

@@ -30,7 +30,7 @@ _IS_ALL_THERE = """
         SELECT coalesce(parent.run_id, pending.run_id)
         FROM file_steps w JOIN files pending ON pending.id = w.file_id
              LEFT JOIN files parent ON parent.id = pending.parent_id
-        WHERE w.status = 'waiting')"""
+        WHERE w.status = 'waiting' OR w.status = 'held')"""
 _LOADED_BY = """run_id = %(run)s, import_id = %(import)s, table_name = %(table)s,
                 import_name = (SELECT name FROM imports WHERE id = %(import)s)"""
 _FILE_TO_PREVIEW = """

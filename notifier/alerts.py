@@ -1,11 +1,21 @@
-"""Notices that have no run behind them: a late or uncollected file, and a key that expires."""
+"""Notices that have no run behind them: a file that is late, held, uncollected or answered; an expiring key."""
 
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from shared.definitions.checks import HoldCode
 from shared.definitions.parsing import Json
-from shared.runs.notices import CollectionNotice, DeadlineNotice, Envelope, KeyNotice
+from shared.runs import acknowledgements
+from shared.runs.notices import (
+    AcknowledgementNotice,
+    AnsweredFile,
+    CollectionNotice,
+    DeadlineNotice,
+    Envelope,
+    HoldNotice,
+    KeyNotice,
+)
 from shared.runs.records import Job, Run
 
 _DEADLINE_ADVICE = (
@@ -29,7 +39,7 @@ class Alert:
     headline: str
     facts: dict[str, str | datetime]
     """What a mail lists, by label."""
-    advice: str
+    advice: str | None
     link: str
     data: Json
     """What a webhook gets."""
@@ -38,7 +48,75 @@ class Alert:
 def describe(job: Job | None, run: Run, url: str) -> Alert:
     if job is None:
         return _of_key(run, url)
-    return (_of_collection if run.params["event"] == CollectionNotice.event else _of_deadline)(job, run, url)
+    return _BY_EVENT[run.params["event"]](job, run, url)
+
+
+def _of_hold(job: Job, run: Run, url: str) -> Alert:
+    notice = run.params_as(HoldNotice)
+    files, codes = notice.files, dict.fromkeys(HoldCode(file.code) for file in notice.files)
+    link = _link_to(url, [file.id for file in files], f"job_id={job.id}&status=held")
+    what = files[0].name if len(files) == 1 else f"{len(files)} files"
+    verbs = (
+        ("awaits approval", "await approval")
+        if list(codes) == [HoldCode.APPROVAL]
+        else ("is held", "are held")
+    )
+    advice = [code.advice for code in codes]
+    advice += [
+        f"Until then, later files do not go to {name}, which keeps them in order."
+        for name in notice.holds_back
+    ]
+    return Alert(
+        id=run.params_as(Envelope).id,
+        event=notice.event,
+        happened_at=run.due_at,
+        zone=ZoneInfo(job.timezone),
+        headline=f"{job.name}: {what} {verbs[len(files) > 1]}",
+        facts={f"{file.name} (file {file.id})": file.message for file in files},
+        advice=" ".join(advice),
+        link=link,
+        data={
+            "job": {"id": job.id, "name": job.name},
+            "files": [asdict(file) for file in files],
+            "link": link,
+        },
+    )
+
+
+def _of_acknowledgement(job: Job, run: Run, url: str) -> Alert:
+    notice, zone = run.params_as(AcknowledgementNotice), ZoneInfo(job.timezone)
+    files, status = notice.files, notice.event.removeprefix("transfer.")
+    query = f"job_id={job.id}" if status == "accepted" else f"job_id={job.id}&acknowledgement={status}"
+    link = _link_to(url, [file.id for file in files], query)
+    what = files[0].name if len(files) == 1 else f"{len(files)} files"
+
+    def outcome(file: AnsweredFile) -> str:
+        at = (
+            f"{datetime.fromisoformat(file.answered_at or file.due_at).astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
+        )
+        said = f"{status} at {at}, in {file.answer}" if file.answer else f"an answer was due by {at}"
+        return f"delivered as {file.path}; {said}"
+
+    return Alert(
+        id=run.params_as(Envelope).id,
+        event=notice.event,
+        happened_at=run.due_at,
+        zone=zone,
+        headline=f"{job.name}: {notice.target} {'has not answered' if status == 'overdue' else status} {what}",
+        facts={f"{file.name} (file {file.id})": outcome(file) for file in files},
+        advice=acknowledgements.ADVICE.get(status),
+        link=link,
+        data={
+            "job": {"id": job.id, "name": job.name},
+            "target": notice.target,
+            "files": [asdict(file) for file in files],
+            "link": link,
+        },
+    )
+
+
+def _link_to(url: str, file_ids: list[int], query: str) -> str:
+    return f"{url}/#/files/{file_ids[0]}" if len(file_ids) == 1 else f"{url}/#/files?{query}"
 
 
 def _of_collection(job: Job, run: Run, url: str) -> Alert:
@@ -107,3 +185,11 @@ def _of_key(run: Run, url: str) -> Alert:
         link=f"{url}/#/keys",
         data={},
     )
+
+
+_BY_EVENT = {
+    CollectionNotice.event: _of_collection,
+    HoldNotice.event: _of_hold,
+    **dict.fromkeys(("transfer.accepted", "transfer.rejected", "transfer.overdue"), _of_acknowledgement),
+    **dict.fromkeys(("deadline.missed", "deadline.near"), _of_deadline),
+}

@@ -7,6 +7,7 @@ from datetime import timedelta
 from functools import partial
 
 from scheduler import (
+    acknowledgements,
     deadlines,
     due_runs,
     key_expiry,
@@ -15,6 +16,7 @@ from scheduler import (
     rescue,
     retention,
     stalled_steps,
+    successes,
 )
 from scheduler.alarm import Alarm
 from scheduler.relay import Relay
@@ -51,6 +53,8 @@ def serve(settings: Settings) -> None:
         (lambda: mailboxes.hand_over_uploads(database), timedelta(milliseconds=500)),
         (lambda: mailboxes.report_uncollected(database), timedelta(seconds=1)),
         (lambda: stalled_steps.resume(database), timedelta(milliseconds=500)),
+        (lambda: acknowledgements.watch(database), timedelta(milliseconds=500)),
+        (lambda: successes.follow_up(database), timedelta(milliseconds=500)),
         (lambda: queue_depths.sample(database), timedelta(seconds=2)),
         (lambda: note_broker(database, relay.is_cut_off), timedelta(seconds=2)),
         (lambda: key_expiry.warn(database), timedelta(seconds=10)),

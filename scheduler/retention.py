@@ -22,7 +22,11 @@ _UNNEEDED = """
           AND NOT EXISTS (SELECT FROM deliveries WHERE file_id = f.id AND step_id = d.step_id AND id > d.id))
     AND NOT EXISTS (
         SELECT FROM file_steps w JOIN steps s ON s.id = w.step_id
-        WHERE w.file_id = f.id AND w.status IN ('waiting', 'failed') AND s.removed_at IS NULL)
+        WHERE w.file_id = f.id AND w.status IN ('waiting', 'failed', 'held') AND s.removed_at IS NULL)
+    AND NOT EXISTS (
+        SELECT FROM deliveries d JOIN acknowledgements a ON a.delivery_id = d.id
+        WHERE d.file_id = f.id AND a.is_open)
+    AND NOT EXISTS (SELECT FROM acknowledgements WHERE answer_id = f.id AND is_open)
     AND NOT coalesce((
         SELECT l.status IN ('waiting', 'failed') AND s.removed_at IS NULL
         FROM loads l JOIN steps s ON s.id = l.step_id
@@ -71,6 +75,7 @@ _EMPTY_FOLDERS = """
           WHERE connection_id = e.connection_id AND folder = e.path AND is_listed)"""
 _DROP_LOGINS = """DELETE FROM mailbox_logins WHERE started_at < now() - %s
                   AND (ended_at IS NOT NULL OR worker_id NOT IN (SELECT id FROM workers))"""
+_DROP_UNMATCHED_ANSWERS = "DELETE FROM possible_answers WHERE arrived_at < now() - interval '90 days'"
 _DROP_SIGHTINGS = "DELETE FROM sightings WHERE missing_since < now() - %s"
 
 
@@ -83,6 +88,7 @@ def expire(database: Database, store: Store, keep_for: timedelta) -> None:
     _execute(database, _MARK_REPLACED_LOADS, keep_for)
     _execute(database, _DROP_SIGHTINGS, keep_for)
     _execute(database, _DROP_LOGINS, keep_for)
+    _execute(database, _DROP_UNMATCHED_ANSWERS)
     _drop_empty_folders(database, keep_for)
     _execute(database, "DELETE FROM agents WHERE checked_in_at < now() - %s", keep_for)
     _execute(database, agent_calls.DROP_ABANDONED)

@@ -10,6 +10,7 @@ from shared.runs.attempt import Attempt, Handler
 from shared.runs.worker import Worker
 from shared.store import Store
 from transfer_worker.check import check
+from transfer_worker.checks.handler import check_files
 from transfer_worker.delivery import deliver
 from transfer_worker.pickup import pick_up
 from transfer_worker.query import run_query
@@ -19,6 +20,7 @@ from transfer_worker.unpacking import unpack_files
 HANDLERS: dict[Kind, Callable[[Attempt, WorkerResources], None]] = {
     kinds.PICKUP: pick_up,
     kinds.UNPACK: unpack_files,
+    kinds.FILE_CHECKS: check_files,
     kinds.DELIVERY: deliver,
     kinds.QUERY: lambda attempt, _: run_query(attempt),
     kinds.CHECK: check,

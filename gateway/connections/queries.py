@@ -34,7 +34,8 @@ from shared.runs import logins
 _LENT = may_use_connection("c.id", "%(caller)s", "%(caller_role)s")
 _JOBS_ON_IT = """
     SELECT job_id FROM steps WHERE connection_id = %(id)s
-    UNION ALL SELECT job_id FROM job_webhooks WHERE connection_id = %(id)s"""
+    UNION ALL SELECT job_id FROM job_webhooks WHERE connection_id = %(id)s
+    UNION ALL SELECT job_id FROM job_checkers WHERE connection_id = %(id)s"""
 _IN_USE = f"{_JOBS_ON_IT} UNION ALL SELECT id FROM imports WHERE connection_id = %(id)s LIMIT 1"
 _SAME_USERNAME = """SELECT name FROM connections
                     WHERE type = 'mailbox' AND lower(spec->>'username') = lower(%s) AND id <> %s"""

@@ -10,6 +10,8 @@ from gateway.files import later_loads
 from gateway.runs.actions import JOB_IS_PAUSED
 from shared.db.pool import Row
 from shared.definitions import kinds
+from shared.definitions.checks import HoldCode
+from shared.definitions.matching import Match
 from shared.endpoints.paths import from_bytes, is_own
 
 NO_COPY = "Retention has removed this file's copy."
@@ -32,6 +34,10 @@ class JobStep:
     mode: str | None
     newest_upserted: list[int] | None
     is_ordered: bool
+    match: list[str] | None
+
+    def takes(self, relative_path: str) -> bool:
+        return Match(self.match or ()).takes(relative_path)
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,8 @@ Rule = Callable[[Row, JobStep], Problem | None]
 
 def possible(file: Row) -> Iterator[Action]:
     if not file["expired_at"]:
-        yield Action("download")
+        is_flagged = any(each["code"] == HoldCode.INFECTED for each in file["checks"])
+        yield Action("download", warning="The scanner has flagged this file." if is_flagged else None)
         yield _preview(file["job_steps"])
     for step in file["job_steps"]:
         for name, rule in _RULES.get(step.kind, {"skip": _skip_step}).items():
@@ -111,6 +118,7 @@ def _fingerprint(file: Row, step: JobStep) -> str:
     """Of what a user's choice rests on. One more failed attempt leaves it as it is."""
     entry = latest(file, step) or {}
     facts = [entry.get(name) for name in ("id", "status", "unconfirmed", "withdraw", "may_be_loaded")]
+    facts += [(entry.get("acknowledgement") or {}).get("status")]
     facts += [bool(entry.get("identical")), max(step.newest_upserted or [0]) > file["id"]]
     return hashlib.sha256(repr([file["id"], step.id, *facts]).encode()).hexdigest()[:16]
 
@@ -127,13 +135,13 @@ def _changes_nothing(name: str, entry: Row | None) -> bool:
         return False
     if name == "resend":  # With another if_exists, a resend gets past a name that is taken.
         return not entry["unconfirmed"] and (entry["error"] or {}).get("code") != "name_taken"
-    return bool(entry.get("withdraw")) if name == "skip" else name != "confirm"
+    return bool(entry.get("withdraw")) if name == "skip" else name not in ("confirm", "dismiss")
 
 
 def _warning(name: str, file: Row, step: JobStep) -> str | None:
     entry = latest(file, step)
     if name == "resend":
-        return _warning_of_resend(_state(file, step))
+        return _warning_of_resend(_state(file, step)) or _warning_of_first_send(file, step)
     if name == "skip" and entry and entry.get("may_be_loaded"):
         return f"An attempt broke off as it loaded this file, so {step.table} may have its rows already."
     if step.mode == "replace_batch":
@@ -145,6 +153,8 @@ def _warning(name: str, file: Row, step: JobStep) -> str | None:
 
 def _warning_of_resend(state: Row) -> str | None:
     target = state.get("target")
+    if (state.get("acknowledgement") or {}).get("status") == "rejected":
+        return f"{target} has rejected this file, and will get the same content again."
     if state.get("status") == "delivered":
         return f"{target} has had this file already, and will get it a second time."
     if identical := state.get("identical"):
@@ -158,6 +168,12 @@ def _warning_of_resend(state: Row) -> str | None:
     return None
 
 
+def _warning_of_first_send(file: Row, step: JobStep) -> str | None:
+    if not (latest(file, step) or step.takes(from_bytes(file["path"]))):
+        return f"The match of {step.target} does not take this file."
+    return None
+
+
 def _added_rows(load: Row, step: JobStep) -> bool:
     has_rows = load["may_be_loaded"] or (load["status"] == "loaded" and load["result"]["rows_loaded"])
     return bool(has_rows) and load["table_name"] in (None, step.table)
@@ -167,6 +183,10 @@ def _go_on(file: Row, step: JobStep) -> Problem | None:
     """A file needs its copy, and never goes around a per-file step that its job still has."""
     if not step.is_active:
         return Problem(409, JOB_IS_PAUSED)
+    if file["status"] in ("held", "discarded"):
+        return Problem(
+            409, f"File {file['id']} is held." if file["hold"] else f"File {file['id']} was discarded."
+        )
     others = {each.kind for each in file["job_steps"]} - {step.kind}
     for entry in file["steps"]:
         if entry["kind"] not in others or entry["status"] == "passed":
@@ -186,6 +206,13 @@ def _confirm(file: Row, step: JobStep) -> Problem | None:
     if not (delivery and delivery["unconfirmed"]):
         return Problem(409, "There is no doubt to settle about this file and this target.")
     return _settle(delivery, step)
+
+
+def _dismiss(file: Row, step: JobStep) -> Problem | None:
+    answer = _state(file, step).get("acknowledgement")
+    if not (answer and answer["is_open"] and answer["status"] != "awaited"):
+        return Problem(409, "This target has not rejected the file, and no answer to it is overdue.")
+    return None
 
 
 def _settle(delivery: Row | None, step: JobStep) -> Problem | None:
@@ -219,7 +246,12 @@ def _skip_step(file: Row, step: JobStep) -> Problem | None:
 
 
 _RULES: dict[str, dict[str, Rule]] = {
-    kinds.DELIVERY.name: {"confirm": _confirm, "resend": _resend, "skip": _skip_delivery},
+    kinds.DELIVERY.name: {
+        "confirm": _confirm,
+        "resend": _resend,
+        "skip": _skip_delivery,
+        "dismiss": _dismiss,
+    },
     kinds.IMPORT.name: {"reimport": _go_on, "skip": _skip_step},
     kinds.UNPACK.name: {"unpack": _unpack, "skip": _skip_step},
 }

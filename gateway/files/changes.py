@@ -8,7 +8,7 @@ from gateway.files import actions
 from gateway.files.actions import JobStep
 from gateway.files.trails import IS_BEING_SENT
 from shared.db.pool import Row, Tx, one
-from shared.runs import queueing, stalled_steps
+from shared.runs import acknowledgements, queueing, stalled_steps
 
 _LATEST_DELIVERY = f"""
     SELECT d.*, {IS_BEING_SENT} FROM deliveries d
@@ -44,6 +44,9 @@ _SETTLE = """
            written = 0, resumed_at = 0, error = NULL, withdraw = withdraw AND status <> 'waiting',
            evidence = CASE WHEN status <> 'waiting' THEN evidence END
     WHERE id = %s"""
+_DISMISS = """
+    UPDATE acknowledgements a SET is_open = false, dismissed_by = %s FROM deliveries d
+    WHERE d.id = a.delivery_id AND d.file_id = %s AND d.step_id = %s AND a.is_open AND a.status <> 'awaited'"""
 _STILL_WAITING = """
     SELECT count(*) AS files, count(error) AS failed,
            (array_agg(error) FILTER (WHERE error IS NOT NULL))[1] AS error
@@ -102,10 +105,16 @@ def skip_step(tx: Tx, file_id: int, step_id: int) -> None:
     tx.execute(_SKIP_STEP, {"file": file_id, "step": step_id, "user": caller().name})
 
 
-def confirm(tx: Tx, delivery_id: int) -> None:
+def confirm(tx: Tx, delivery: Row) -> None:
     """Record a user's word that the partner has the file."""
-    tx.execute(_ATTEST, [delivery_id])
-    tx.execute(_SETTLE, [delivery_id])
+    tx.execute(_ATTEST, [delivery["id"]])
+    tx.execute(_SETTLE, [delivery["id"]])
+    if delivery["status"] == "waiting":
+        acknowledgements.await_answers(tx, delivery["step_id"], [delivery["id"]])
+
+
+def dismiss(tx: Tx, file_id: int, step_id: int) -> None:
+    tx.execute(_DISMISS, [caller().name, file_id, step_id])
 
 
 def release_those_behind(tx: Tx, delivery: Row, step: JobStep) -> None:

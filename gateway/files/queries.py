@@ -23,6 +23,8 @@ _WITH_RARE_STATUS = {
     "waiting": f"SELECT file_id FROM ({WAITING_FILES}) waiting",
     "failed": """SELECT file_id FROM loads WHERE status = 'failed'
                  UNION ALL SELECT file_id FROM file_steps WHERE status = 'failed'""",
+    "held": "SELECT file_id FROM file_steps WHERE status = 'held'",
+    "discarded": "SELECT file_id FROM file_steps WHERE status = 'discarded'",
     "unconfirmed": """SELECT file_id FROM deliveries WHERE unconfirmed IS NOT NULL
                       UNION ALL SELECT file_id FROM deliveries WHERE evidence = 'inferred'""",
     "skipped": " UNION ALL ".join(
@@ -30,6 +32,9 @@ _WITH_RARE_STATUS = {
         for table in ("deliveries", "loads", "file_steps")
     ),
 }
+_WITH_OPEN_ACKNOWLEDGEMENT = """
+    SELECT file_id FROM acknowledgements a JOIN deliveries d ON d.id = a.delivery_id
+    WHERE a.is_open AND a.status = %(acknowledgement)s"""
 # The others are found among the newest files of the jobs that have had such a step.
 _KIND_WITH_STATUS = {"delivered": kinds.DELIVERY, "loaded": kinds.IMPORT, "unpacked": kinds.UNPACK}
 
@@ -50,14 +55,20 @@ def get_files(tx: Tx, ids: Sequence[int]) -> list[Row]:
 
 def list_files(tx: Tx, query: Json) -> Json:
     filters, visible = dict(query), _VISIBLE
-    values = {name: query.pop(name, None) for name in ("status", "target", "handled_by")}
+    values = {name: query.pop(name, None) for name in ("status", "target", "handled_by", "acknowledgement")}
     if part := query.pop("search", "").strip():
         visible += " AND f.name ~ %(pattern)s"
     if "handled_by" in filters:
         visible += f" AND f.id = ANY(ARRAY({_HANDLED}))"
     if filters.get("status") in _WITH_RARE_STATUS:
         visible += f" AND f.id = ANY(ARRAY({_WITH_RARE_STATUS[filters['status']]}))"
-    is_narrow = part or "handled_by" in filters or filters.get("status") in _WITH_RARE_STATUS
+    if "acknowledgement" in filters:
+        visible += f" AND f.id = ANY(ARRAY({_WITH_OPEN_ACKNOWLEDGEMENT}))"
+    is_narrow = (
+        part
+        or filters.keys() & {"handled_by", "acknowledgement"}
+        or filters.get("status") in _WITH_RARE_STATUS
+    )
     tx.execute("SET LOCAL jit = off")
     page = find_page(
         tx,

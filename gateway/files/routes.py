@@ -6,11 +6,12 @@ from gateway.api.context import services, transaction
 from gateway.api.paging import page_of
 from gateway.api.parsing import IDEMPOTENCY_KEY, Blueprint, idempotency_key
 from gateway.api.problems import Problem, invalid
-from gateway.audit import trail
-from gateway.files import actions, changes, queries, uploads
+from gateway.files import actions, changes, holds, queries, uploads
+from gateway.files.acting import audited, locked_file
 from gateway.files.actions import JobStep
 from gateway.files.downloads import attachment
 from gateway.files.schemas import (
+    DismissSchema,
     FileQuery,
     FileSchema,
     ResendSchema,
@@ -18,7 +19,6 @@ from gateway.files.schemas import (
     SkipSchema,
     TargetChoiceSchema,
 )
-from gateway.jobs.queries import Jobs
 from shared.db.pool import Row, Tx
 from shared.definitions import kinds
 from shared.definitions.parsing import Json
@@ -81,7 +81,7 @@ def resend(choice: Json, id: int) -> Json:
         file, step = _allowed(tx, "resend", id, kinds.DELIVERY.name, choice)
         changes.send_again(tx, id, step.id, choice.get("if_exists"))
         _run_if_on_arrival(tx, step)
-        return _audited(tx, "resend", file, **choice)
+        return audited(tx, "resend", file, **choice)
 
 
 @blueprint.route("/files/<id:id>/reimport", methods=["POST"])
@@ -93,7 +93,7 @@ def reimport(choice: Json, id: int) -> Json:
         file, step = _allowed(tx, "reimport", id, kinds.IMPORT.name, choice)
         changes.load_again(tx, [id, *ledger.snapshot_of(tx, id)], step.id)
         _run_if_on_arrival(tx, step)
-        return _audited(tx, "reimport", file)
+        return audited(tx, "reimport", file)
 
 
 @blueprint.route("/files/<id:id>/unpack", methods=["POST"])
@@ -111,7 +111,7 @@ def unpack(choice: Json, id: int) -> Json:
             actions.require("unpack", other, step)
         changes.pass_again(tx, [id, *(other["id"] for other in others)], step.id)
         _run_if_on_arrival(tx, step)
-        return _audited(tx, "unpack", file)
+        return audited(tx, "unpack", file)
 
 
 @blueprint.route("/files/<id:id>/skip", methods=["POST"])
@@ -130,10 +130,10 @@ def skip(choice: Json, id: int) -> Json:
             changes.skip_loads(tx, [id, *ledger.snapshot_of(tx, id)])
         elif kind != kinds.DELIVERY.name:
             changes.skip_step(tx, id, step.id)
-            _wake_import(tx, step.job_id)
+            holds.wake_those_behind(tx, step.job_id)
         else:
             _skip_delivery(tx, file, step)
-        return _audited(tx, "skip", file, **choice)
+        return audited(tx, "skip", file, **choice)
 
 
 @blueprint.route("/files/<id:id>/confirm", methods=["POST"])
@@ -145,11 +145,22 @@ def confirm(choice: Json, id: int) -> Json:
         file, step = _allowed(tx, "confirm", id, kinds.DELIVERY.name, choice)
         delivery = actions.latest(file, step)
         assert delivery
-        changes.confirm(tx, delivery["id"])
+        changes.confirm(tx, delivery)
         if delivery["status"] == "waiting":
             _run_if_on_arrival(tx, step)
             changes.release_those_behind(tx, delivery, step)
-        return _audited(tx, "confirm", file, **choice)
+        return audited(tx, "confirm", file, **choice)
+
+
+@blueprint.route("/files/<id:id>/dismiss", methods=["POST"])
+@blueprint.arguments(DismissSchema)
+@blueprint.response(200, FileSchema)
+def dismiss(choice: Json, id: int) -> Json:
+    """Say that a rejected or unanswered delivery has been dealt with. It then needs no more attention."""
+    with transaction() as tx:
+        file, step = _allowed(tx, "dismiss", id, kinds.DELIVERY.name, choice)
+        changes.dismiss(tx, id, step.id)
+        return audited(tx, "dismiss", file, **choice)
 
 
 def _skip_delivery(tx: Tx, file: Row, step: JobStep) -> None:
@@ -162,8 +173,7 @@ def _skip_delivery(tx: Tx, file: Row, step: JobStep) -> None:
 
 def _allowed(tx: Tx, action: str, file_id: int, kind: str, choice: Json) -> tuple[Row, JobStep]:
     """Lock the file's job, and return the file and the step unless the action is refused."""
-    Jobs().get(tx, queries.get_file(tx, file_id)["job_id"], lock=True)
-    file, target = queries.get_file(tx, file_id), choice.get("target")
+    file, target = locked_file(tx, file_id), choice.get("target")
     step = next((each for each in file["job_steps"] if (each.kind, each.target) == (kind, target)), None)
     if step is None and target:
         raise invalid("target", "The job has no target of this name.")
@@ -174,20 +184,7 @@ def _allowed(tx: Tx, action: str, file_id: int, kind: str, choice: Json) -> tupl
     return file, step
 
 
-def _audited(tx: Tx, action: str, file: Row, target: str | None = None, **details: object) -> Json:
-    details.pop("seen", None)
-    trail.record(tx, action, "file", file, None, job_id=file["job_id"], target=target, **details)
-    return queries.get_file(tx, file["id"])
-
-
 def _run_if_on_arrival(tx: Tx, step: JobStep) -> None:
     """A scheduled target is left alone, or its whole backlog would go early."""
     if step.runs_on_arrival:
         queueing.trigger(tx, step.id, Trigger.MANUAL)
-
-
-def _wake_import(tx: Tx, job_id: int) -> None:
-    """One that takes a pickup's files together may have been waiting for the skipped file."""
-    for step in ledger.awaited_steps(tx, job_id):
-        if step.kind is kinds.IMPORT:
-            queueing.announce_arrival(tx, step.id, None)

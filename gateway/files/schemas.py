@@ -3,10 +3,12 @@ from marshmallow import Schema, ValidationError, fields, pre_dump, validates_sch
 from gateway.api.paging import PageQuery
 from gateway.runs.schemas import RunErrorSchema, WaitSchema
 from shared.definitions import kinds
-from shared.definitions.fields import Id, Name, Text, choice
+from shared.definitions.checks import HoldCode
+from shared.definitions.fields import Id, Line, Name, Text, choice
 from shared.definitions.parsing import Json
 from shared.endpoints.paths import from_bytes
 from shared.errors import printable
+from shared.runs import acknowledgements
 from shared.runs.file_states import PARTLY_SKIPPED, STATUSES, STORED
 from shared.runs.ledger import FileStatus
 from shared.runs.unconfirmed import EXPLANATIONS, Unconfirmed
@@ -14,7 +16,7 @@ from shared.runs.unconfirmed import EXPLANATIONS, Unconfirmed
 COLLECTIONS = ("removed", "offered", "collected")
 
 _PER_FILE = [kind.name for kind in kinds.per_file()]
-_TAKING_FILES = [*_PER_FILE, kinds.DELIVERY.name, kinds.IMPORT.name]
+_TAKING_FILES = [*_PER_FILE, kinds.ROUTING, kinds.DELIVERY.name, kinds.IMPORT.name]
 
 
 class StoredPath(fields.String):
@@ -29,6 +31,39 @@ class UnconfirmedSchema(Schema):
     @pre_dump
     def explain(self, code: Unconfirmed, **_: object) -> dict[str, str]:
         return {"code": code, "message": EXPLANATIONS[code]}
+
+
+class HoldSchema(Schema):
+    code = choice(*(code.value for code in HoldCode))
+    message = fields.String()
+
+
+class OutcomeSchema(Schema):
+    type = fields.String(metadata={"description": "The check's, or `routing` if no target took the file."})
+    status = choice("passed", "held", "released", "discarded", "rechecked")
+    at = fields.String(metadata={"format": "date-time"})
+    code = choice(*(code.value for code in HoldCode), allow_none=True)
+    message = fields.String(allow_none=True, metadata={"description": "A hold's cause, or a user's reason."})
+    by = fields.String(allow_none=True, metadata={"description": "The user who decided."})
+
+
+class AnswerSchema(Schema):
+    status = choice(*acknowledgements.STATUSES)
+    due_at = fields.DateTime()
+    file_id = fields.Integer(allow_none=True, metadata={"description": "The answering file."})
+    file = fields.String(allow_none=True)
+    answered_at = fields.DateTime(allow_none=True, metadata={"description": "When that file arrived."})
+    is_open = fields.Boolean(
+        data_key="open", metadata={"description": "False once it is accepted, resent or dismissed."}
+    )
+    dismissed_by = fields.String(allow_none=True)
+
+
+class AnsweredSchema(Schema):
+    status = choice("accepted", "rejected")
+    file_id = fields.Integer()
+    file = fields.String()
+    target = fields.String()
 
 
 class _Leg(Schema):
@@ -56,11 +91,12 @@ class DeliverySchema(_Leg, _Collection):
     status = choice("waiting", "delivered", "skipped")
     path = StoredPath(allow_none=True)
     if_exists = fields.String(allow_none=True, metadata={"description": "A resend's own choice."})
-    evidence = choice("confirmed", "found", "inferred", "attested", allow_none=True)
+    evidence = choice("confirmed", "found", "inferred", "attested", "answered", allow_none=True)
     size_verified = fields.Boolean(allow_none=True)
     unconfirmed = fields.Nested(
         UnconfirmedSchema, allow_none=True, metadata={"description": "Null once it is confirmed or resent."}
     )
+    acknowledgement = fields.Nested(AnswerSchema, allow_none=True)
     skip_requested = fields.Boolean(attribute="withdraw")
     may_be_repeated = fields.Boolean(metadata={"description": "A write under its final name broke off."})
     resumed = fields.Boolean(metadata={"description": "It went on from the part of an earlier attempt."})
@@ -81,7 +117,7 @@ class UnpackingSchema(_Leg):
 
 
 class FileStepSchema(UnpackingSchema):
-    kind = choice(*_PER_FILE)
+    kind = choice(*_PER_FILE, kinds.ROUTING)
     status = choice(*(status.value for status in FileStatus))
 
 
@@ -106,6 +142,8 @@ class StateSchema(_Collection):
     rows_rejected = fields.Integer(allow_none=True)
     unconfirmed = fields.Nested(UnconfirmedSchema, allow_none=True)
     error = fields.Nested(RunErrorSchema, allow_none=True, metadata={"description": "The latest cause."})
+    hold = fields.Nested(HoldSchema, allow_none=True)
+    acknowledgement = fields.Nested(AnswerSchema, allow_none=True)
     waiting = fields.Nested(WaitSchema, allow_none=True)
     identical = fields.Nested(
         IdenticalFileSchema,
@@ -120,7 +158,19 @@ class StateSchema(_Collection):
 
 
 class FileActionSchema(Schema):
-    action = choice("download", "preview", "resend", "skip", "confirm", "reimport", "unpack")
+    action = choice(
+        "download",
+        "preview",
+        "resend",
+        "skip",
+        "confirm",
+        "reimport",
+        "unpack",
+        "release",
+        "recheck",
+        "discard",
+        "dismiss",
+    )
     step = choice(*_TAKING_FILES, allow_none=True)
     target = fields.String(allow_none=True)
     warning = fields.String(allow_none=True, metadata={"description": "What to know before doing it."})
@@ -149,6 +199,21 @@ class FileSchema(Schema):
         *COLLECTIONS, allow_none=True, metadata={"description": "The first of these that any state has."}
     )
     error = fields.Nested(RunErrorSchema, allow_none=True, metadata={"description": "The latest cause."})
+    hold = fields.Nested(
+        HoldSchema, allow_none=True, metadata={"description": "Why it is held, while it is."}
+    )
+    checks = fields.List(
+        fields.Nested(OutcomeSchema),
+        metadata={"description": "What each check found, and what users decided, oldest first."},
+    )
+    acknowledgement = choice(
+        *acknowledgements.STATUSES,
+        allow_none=True,
+        metadata={"description": "The first of these that any state has."},
+    )
+    answers = fields.Nested(
+        AnsweredSchema, allow_none=True, metadata={"description": "The delivery that it is the answer to."}
+    )
     states = fields.List(
         fields.Nested(StateSchema), metadata={"description": "One for each step and target."}
     )
@@ -169,6 +234,9 @@ class FileQuery(PageQuery):
     parent_id = Id()
     handled_by = Id(metadata={"description": "A run of any kind. `run_id` is the one that brought the file."})
     status = choice(*STATUSES, metadata={"description": "At any step, or with `target`, at that target."})
+    acknowledgement = choice(
+        "awaited", "overdue", "rejected", metadata={"description": "Unless it was resent or dismissed."}
+    )
     target = Name()
     name = Text()
     search = Text(about="Part of a name, in any case.")
@@ -178,8 +246,20 @@ class SeenSchema(Schema):
     seen = Text(about="From the file's `actions`. If the file has since changed at this step, it is a 409.")
 
 
+class DiscardSchema(SeenSchema):
+    reason = Line(about="It goes in the file's trail and the audit log.")
+
+
+class ReleaseSchema(DiscardSchema):
+    target = Name(about="For a file that no target takes: send it to this one.")
+
+
 class TargetChoiceSchema(SeenSchema):
     target = Name(required=True)
+
+
+class DismissSchema(TargetChoiceSchema):
+    reason = Line(about="It goes in the audit log.")
 
 
 class ResendSchema(TargetChoiceSchema):

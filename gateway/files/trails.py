@@ -2,14 +2,15 @@
 
 from dataclasses import asdict
 
-from gateway.files import actions, later_loads
+from gateway.files import actions, answers, hold_actions, holders, later_loads
 from gateway.files.actions import JobStep
 from gateway.files.schemas import COLLECTIONS
 from gateway.runs import waits
 from shared.db.pool import Row, Tx
 from shared.definitions import kinds
-from shared.runs import file_states
+from shared.runs import acknowledgements, file_states
 from shared.runs.file_states import State
+from shared.runs.ledger import same_content
 
 _JOB_STEPS = f"""
     SELECT s.id, s.job_id, s.kind, s.name AS target, j.active AS is_active,
@@ -17,7 +18,7 @@ _JOB_STEPS = f"""
            s.schedule->>'type' = 'on_arrival' AS runs_on_arrival,
            i.id AS import_id, i.name AS import_name, i.spec->>'table' AS table, i.spec->>'mode' AS mode,
            {later_loads.NEWEST_UPSERTED} AS newest_upserted,
-           (s.spec->'ordered' = 'true') IS TRUE AS is_ordered
+           (s.spec->'ordered' = 'true') IS TRUE AS is_ordered, s.spec->'match' AS match
     FROM steps s JOIN jobs j ON j.id = s.job_id
     LEFT JOIN imports i ON s.kind = 'import' AND i.id = j.import_id
     WHERE s.job_id = ANY(%s) AND s.removed_at IS NULL AND s.kind NOT IN ('pickup', 'query')
@@ -36,23 +37,12 @@ _LAST_ATTEMPTS = """
     WHERE s.id = ANY(%s) AND a.error IS NOT NULL AND NOT EXISTS (
         SELECT FROM runs, jsonb_array_elements(result->'failed') file
         WHERE id = a.run_id AND starts_with(a.error->>'message', file->>'message'))"""
-_HOLDING_BACK = """
-    SELECT s.id AS step_id, d.id, d.file_id, f.name FROM steps s, LATERAL (
-        SELECT * FROM deliveries WHERE step_id = s.id AND status = 'waiting' ORDER BY id LIMIT 1) d
-    JOIN files f ON f.id = d.file_id
-    WHERE s.id = ANY(%s) AND s.spec->'ordered' = 'true'
-      AND (d.error IS NOT NULL OR d.unconfirmed IS NOT NULL)"""
-# No index holds the SHA-256, so it looks among the files of the same name, and those that came just before.
-_IDENTICAL = """
+_IDENTICAL = f"""
     SELECT w.id, twin.* FROM deliveries w JOIN files this ON this.id = w.file_id, LATERAL (
         SELECT d.file_id, d.finished_at AS delivered_at FROM (
-            (SELECT id, sha256 FROM files WHERE hashtextextended(name, 0) = hashtextextended(this.name, 0)
-               AND job_id = this.job_id ORDER BY -id LIMIT 1000)
-            UNION ALL
-            (SELECT id, sha256 FROM files WHERE job_id = this.job_id AND -id > -this.id
-             ORDER BY -id LIMIT 100)
+            SELECT id FROM files f WHERE {same_content("f", "this")} ORDER BY id DESC LIMIT 1000
         ) f JOIN deliveries d ON d.file_id = f.id
-        WHERE f.sha256 = this.sha256 AND f.id <> this.id AND d.step_id = w.step_id AND d.status = 'delivered'
+        WHERE f.id <> this.id AND d.step_id = w.step_id AND d.status = 'delivered'
         ORDER BY d.finished_at DESC LIMIT 1) twin
     WHERE w.id = ANY(%s)"""
 IS_BEING_SENT = "EXISTS (SELECT FROM runs WHERE id = d.run_id AND lease_expires_at > now()) AS is_being_sent"
@@ -76,11 +66,13 @@ def add(tx: Tx, rows: list[Row]) -> None:
     states: dict[int, list[State]] = {id: [] for id in files}
     for state in file_states.read(tx, list(files)):
         states[state.file_id].append(state)
+    for file in rows:
+        file["job_steps"] = job_steps[file["job_id"]]
     if waiting := [entry for entry in _add_entries(tx, files) if entry["status"] == "waiting"]:
         _explain_waits(tx, files, waiting)
         _add_identical(tx, waiting)
+    answers.add(tx, rows)
     for id, file in files.items():
-        file["job_steps"] = job_steps[file["job_id"]]
         _summarise(file, states[id])
 
 
@@ -100,9 +92,10 @@ def _explain_waits(tx: Tx, files: dict[int, Row], waiting: list[Row]) -> None:
     step_ids = list({entry["step_id"] for entry in waiting})
     reasons = waits.of_steps(tx, step_ids)
     attempts = {attempt["step_id"]: attempt for attempt in tx.execute(_LAST_ATTEMPTS, [step_ids])}
-    holders = {holder["step_id"]: holder for holder in tx.execute(_HOLDING_BACK, [step_ids])}
+    steps = {step.id: step for file in files.values() for step in file["job_steps"] if step.id in step_ids}
+    ahead = holders.of_steps(tx, steps.values())
     for entry in waiting:
-        entry["waiting"] = _why_waiting(entry, reasons[entry["step_id"]], holders.get(entry["step_id"]))
+        entry["waiting"] = holders.why_waiting(entry, reasons[entry["step_id"]], ahead.get(entry["step_id"]))
         entry["own_error"] = entry["error"]
         attempt = attempts.get(entry["step_id"])
         if attempt and _is_latest_cause(attempt, entry, files[entry["file_id"]]):
@@ -111,12 +104,6 @@ def _explain_waits(tx: Tx, files: dict[int, Row], waiting: list[Row]) -> None:
                 "error_at": attempt["finished_at"],
                 "run_id": attempt["run_id"],
             }
-
-
-def _why_waiting(entry: Row, of_step: waits.Wait, holder: Row | None) -> waits.Wait:
-    if holder is None or holder["id"] == entry["id"] or of_step.code in ("paused", "job_paused"):
-        return of_step
-    return waits.Wait("held", detail=holder["name"], file_id=holder["file_id"])
 
 
 def _add_identical(tx: Tx, waiting: list[Row]) -> None:
@@ -145,7 +132,11 @@ def _summarise(file: Row, states: list[State]) -> None:
     file["collection"] = next((each for each in COLLECTIONS if each in collections), None)
     causes = [state for state in file["states"] if state["error"]]
     file["error"] = max(causes, key=lambda state: state["error_at"])["error"] if causes else None
-    file["actions"] = list(actions.possible(file))
+    file["hold"] = next((step["hold"] for step in file["steps"] if step["hold"]), None)
+    file["checks"] = [outcome for step in file["steps"] for outcome in step["outcomes"]]
+    answered = {state["acknowledgement"]["status"] for state in file["states"] if state["acknowledgement"]}
+    file["acknowledgement"] = next((each for each in acknowledgements.STATUSES if each in answered), None)
+    file["actions"] = [*hold_actions.possible(file), *actions.possible(file)]
 
 
 def _with_details(state: State, file: Row) -> Row:
@@ -163,6 +154,8 @@ def _with_details(state: State, file: Row) -> Row:
         "rows_rejected": (shown.get("result") or {}).get("rows_rejected"),
         **{name: shown.get(name) for name in ("collection", "collected_at", "collect_by")},
         "unconfirmed": last.get("unconfirmed"),
+        "hold": last.get("hold"),
+        "acknowledgement": answers.most_telling(entries),
         "error": last["error"] if last["status"] in ("waiting", "failed") else None,
         "error_at": last.get("error_at") or last["finished_at"] or file["arrived_at"],
         "waiting": last.get("waiting"),

@@ -17,7 +17,7 @@ from shared.db.pool import DatabaseError, Row, Tx
 from shared.endpoints.paths import to_bytes
 from shared.errors import Code, FileFailure
 from shared.pickup.sink import Digest
-from shared.runs import claims, ledger, outcomes
+from shared.runs import claims, ledger, outcomes, queueing
 from shared.runs.ledger import NewFile
 from shared.runs.records import Job
 from shared.store import new_key
@@ -121,6 +121,7 @@ def _record(tx: Tx, job_id: int, file: NewFile) -> Row:
         return _repeated(tx, earlier, file.path, file.sha256)
     _require_open_for_uploads(job)
     run_id, token = claims.begin_upload(tx, job["steps"][0]["id"], f"gateway@{socket.gethostname()}")
+    queueing.note_askers(tx, run_id, [caller().id])
     [arrival] = ledger.record_files(tx, Job.from_row(job), run_id, [file])
     outcomes.finish(tx, run_id, token, None)
     return queries.get_file(tx, arrival.id)

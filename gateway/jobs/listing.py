@@ -8,6 +8,7 @@ _CONNECTION = "(SELECT id FROM connections WHERE name = %(connection)s)"
 _USES_CONNECTION = f"""j.id IN (
     SELECT job_id FROM steps WHERE connection_id = {_CONNECTION} AND removed_at IS NULL
     UNION ALL SELECT job_id FROM job_webhooks WHERE connection_id = {_CONNECTION}
+    UNION ALL SELECT job_id FROM job_checkers WHERE connection_id = {_CONNECTION}
     UNION ALL SELECT jobs.id FROM jobs JOIN imports i ON i.id = import_id
               WHERE i.connection_id = {_CONNECTION})"""
 

@@ -4,10 +4,9 @@ from gateway.api.access import caller, resolve_owner
 from gateway.api.definitions import Definitions, merge, reset_nulls, write_row
 from gateway.api.ownership import owned
 from gateway.api.problems import Problem, invalid
-from gateway.api.uses import Uses
 from gateway.connections.queries import resolve_connection
 from gateway.imports.snapshots import why_no_snapshot
-from gateway.jobs import dates, listing, overlaps, packing, removal, steps
+from gateway.jobs import checks, dates, links, listing, overlaps, packing, removal, steps
 from gateway.jobs.schemas import JobQuery, JobSchema, check_calendar
 from gateway.jobs.source_schemas import OnlySourceSchema
 from gateway.jobs.step_fields import kinds_with_a_field
@@ -20,7 +19,7 @@ from shared.definitions.kinds import Kind
 from shared.definitions.parsing import Json, parse
 from shared.definitions.steps import Source
 from shared.mailboxes import entries
-from shared.runs import queueing
+from shared.runs import queueing, successes
 from shared.runs.records import Step
 from shared.scheduling import deadlines
 
@@ -40,18 +39,16 @@ _IN_SPEC = (
     "exit_on_os_user_mismatch",
 )
 
-# Two edits at once could each add half of a cycle, or one refer to the job that the other deletes.
-_LOCK_CHAINS = "SELECT pg_advisory_xact_lock(hashtext('packhorse run_on_failure'))"
-_LEADS_BACK = """
-    WITH RECURSIVE chain AS (
-        SELECT %(start)s::bigint AS id UNION SELECT j.failure_job_id FROM jobs j JOIN chain USING (id))
-    SELECT FROM chain WHERE id = %(job)s"""
-
 
 class Jobs(Definitions):
     noun, schema, filters = "job", JobSchema, JobQuery
     visible = f"""
         SELECT j.*, u.name AS owner, i.name AS import, n.name AS counter, f.name AS run_on_failure,
+               (SELECT name FROM jobs WHERE id = j.success_job_id) AS run_on_success,
+               (SELECT coalesce(jsonb_object_agg(c.id, c.name), '{{}}')
+                FROM job_checkers JOIN connections c ON c.id = connection_id WHERE job_id = j.id) AS checkers,
+               (SELECT jsonb_object_agg(a.id, a.name) FROM steps s JOIN jobs a ON a.id = s.answer_job_id
+                WHERE s.job_id = j.id AND s.removed_at IS NULL) AS answer_jobs,
                (SELECT coalesce(jsonb_object_agg(c.name, c.id), '{{}}')
                 FROM job_webhooks w JOIN connections c ON c.id = w.connection_id
                 WHERE w.job_id = j.id) AS webhooks,
@@ -64,9 +61,7 @@ class Jobs(Definitions):
              LEFT JOIN imports i ON i.id = j.import_id LEFT JOIN counters n ON n.id = j.counter_id
              LEFT JOIN jobs f ON f.id = j.failure_job_id
         WHERE j.deleted_at IS NULL AND {owned("j.owner_id")}"""
-    uses = Uses(
-        {"job": "failure_job_id = %(id)s"}, "It is run on the failure of {}. Change or delete {} first."
-    )
+    uses = links.USES
 
     def page(self, tx: Tx, query: Json) -> Json:
         return listing.list_jobs(tx, self.visible, query)
@@ -74,7 +69,8 @@ class Jobs(Definitions):
     def document(self, row: Row) -> Json:
         source, targets = row["steps"][0], _targets(row)
         document = {
-            key: row[key] for key in ("name", "active", "owner", "import", "counter", "run_on_failure")
+            key: row[key]
+            for key in ("name", "active", "owner", "import", "counter", "run_on_failure", "run_on_success")
         }
         document |= {
             key: value
@@ -84,12 +80,17 @@ class Jobs(Definitions):
         for kind in kinds_with_a_field():
             step = step_of_kind(row, kind)
             document[kind.name] = step and step["spec"]
-        unpacking = step_of_kind(row, kinds.UNPACK)
+        unpacking, checking = step_of_kind(row, kinds.UNPACK), step_of_kind(row, kinds.FILE_CHECKS)
         document |= {
+            "checks": checks.with_connection_names(checking["spec"]["checks"], row["checkers"])
+            if checking
+            else [],
             "source": source["spec"] | ({"connection": source["connection"]} if source["connection"] else {}),
             "schedule": source["schedule"],
             "targets": [
-                t["spec"] | {key: t[key] for key in ("name", "connection", "schedule")} for t in targets
+                links.with_answer_job_name(t["spec"], row["answer_jobs"])
+                | {key: t[key] for key in ("name", "connection", "schedule")}
+                for t in targets
             ],
             "webhooks": sorted(row["webhooks"]),
         }
@@ -127,8 +128,11 @@ class Jobs(Definitions):
         bound = []
         if current and current["owner_id"] == owner["id"]:
             bound = [*current["webhooks"].values(), *(step["connection_id"] for step in current["steps"])]
-        elif current and (other := _runs_it_on_failure(tx, current)):
-            raise invalid("owner", f"The present owner's job {other} runs this one on failure.")
+            bound += map(int, current["checkers"])
+        elif current and (other := links.job_that_names(tx, current["id"])):
+            raise invalid(
+                "owner", f"The present owner's job {other} runs this one, or awaits answers from it."
+            )
         values = {
             "name": document["name"],
             "owner_id": owner["id"],
@@ -136,13 +140,16 @@ class Jobs(Definitions):
             "spec": {key: document[key] for key in _IN_SPEC},
             "import_id": _resolve_import(tx, document, owner),
             "counter_id": _resolve_owned(tx, "counter", document["counter"], owner).get("id"),
-            "failure_job_id": _resolve_failure_job(tx, document, owner, current),
+            "failure_job_id": links.resolve_follower(tx, "run_on_failure", document, owner, current),
+            "success_job_id": links.resolve_follower(tx, "run_on_success", document, owner, current),
         }
         id = write_row(tx, "jobs", values, current)
         if current and current["owner_id"] != owner["id"]:
             tokens.revoke_for_job(tx, id, "The job has a new owner.")
-        with_key_ids = packing.bind_keys(tx, id, document, owner, self.document(current) if current else None)
-        steps.store_steps(tx, id, with_key_ids, owner, bound, current, force)
+        with_ids = packing.bind_keys(tx, id, document, owner, self.document(current) if current else None)
+        with_ids["checks"] = checks.bind_connections(tx, id, document["checks"], owner, bound)
+        with_ids["targets"] = links.bind_answer_jobs(tx, id, with_ids["targets"], owner)
+        steps.store_steps(tx, id, with_ids, owner, bound, current, force)
         webhooks = {
             resolve_connection(tx, "webhooks", name, owner, [Role.WEBHOOK], bound)
             for name in document["webhooks"]
@@ -151,6 +158,7 @@ class Jobs(Definitions):
         overlaps.check_job(tx, id)
         deadlines.follow_edit(tx, id, document, current["spec"] if current else None)
         queueing.reconsider(tx, id)
+        successes.look_again(tx, id)
         entries.look_again(tx, [step.connection_id for step in queueing.live_steps(tx, id)[:1]])
         return id
 
@@ -166,15 +174,17 @@ class Jobs(Definitions):
         ), source
 
     def remove(self, tx: Tx, current: Row, force: bool) -> None:
-        if _runs_it_on_failure(tx, current):
+        if links.job_that_names(tx, current["id"]):
             raise self.uses.refuse_deletion(tx, self.noun, current)
         removal.remove_steps(tx, [Step.from_row(row) for row in current["steps"]], force)
         _set_webhooks(tx, current["id"], [])
         packing.release_keys(tx, current["id"])
+        checks.release_connections(tx, current["id"])
+        successes.look_again(tx, current["id"])
         deadlines.forget(tx, current["id"])
         tokens.revoke_for_job(tx, current["id"], "The job was deleted.")
         update = """UPDATE jobs SET deleted_at = now(), active = false, import_id = NULL,
-                                    counter_id = NULL, failure_job_id = NULL
+                                    counter_id = NULL, failure_job_id = NULL, success_job_id = NULL
                     WHERE id = %s"""
         tx.execute(update, [current["id"]])
 
@@ -199,12 +209,6 @@ def _time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
 
 
-def _runs_it_on_failure(tx: Tx, job: Row) -> str | None:
-    tx.execute(_LOCK_CHAINS)
-    other = tx.execute("SELECT name FROM jobs WHERE failure_job_id = %s LIMIT 1", [job["id"]]).fetchone()
-    return other["name"] if other else None
-
-
 def _resolve_owned(tx: Tx, noun: str, name: str | None, owner: Row) -> Row:
     """The owner's import or counter, which can't be edited until the job is stored. Empty for no name."""
     if name is None:
@@ -227,22 +231,6 @@ def _resolve_import(tx: Tx, document: Json, owner: Row) -> int | None:
 
 def _is_searched(source: Json) -> bool:
     return bool(source.get("path")) and source["type"] != "mailbox"
-
-
-def _resolve_failure_job(tx: Tx, document: Json, owner: Row, current: Row | None) -> int | None:
-    name = document["run_on_failure"]
-    if name is None:
-        return None
-    tx.execute(_LOCK_CHAINS)
-    select = "SELECT id FROM jobs WHERE owner_id = %s AND name = %s AND deleted_at IS NULL"
-    found = tx.execute(select, [owner["id"], name]).fetchone()
-    if name == document["name"] or (
-        found and current and tx.execute(_LEADS_BACK, {"start": found["id"], "job": current["id"]}).rowcount
-    ):
-        raise invalid("run_on_failure", "This would make a cycle of jobs that run each other.")
-    if found is None:
-        raise invalid("run_on_failure", f"{owner['name']} has no job of this name.")
-    return int(found["id"])
 
 
 def _set_webhooks(tx: Tx, job_id: int, connection_ids: list[int]) -> None:

@@ -7,14 +7,19 @@ from gateway.api.problems import ProblemCode, needs_force
 from shared.db.pool import Row, Tx
 from shared.definitions import kinds
 from shared.pickup import settling_files
-from shared.runs import ledger, queueing
+from shared.runs import acknowledgements, ledger, queueing
 from shared.runs.records import Step
 
 _MOST_NAMED = 3
+_VERBS = {
+    "waiting": ("waits for", "wait for"),
+    "failed": ("has failed", "have failed"),
+    "held": ("is held after", "are held after"),
+}
 
 _IS_OPEN_LOAD = """step_id = ANY(%(ids)s) AND (status = 'waiting' OR status = 'failed' AND NOT is_replaced)
                    AND NOT EXISTS (SELECT FROM loads WHERE file_id = l.file_id AND id > l.id)"""
-_IS_OPEN_FILE_STEP = "step_id = ANY(%(ids)s) AND (status = 'waiting' OR status = 'failed')"
+_IS_OPEN_FILE_STEP = "step_id = ANY(%(ids)s) AND (status = 'waiting' OR status = 'failed' OR status = 'held')"
 _OPEN_FILES = f"""
     SELECT step_id, status, files,
            ARRAY(SELECT name FROM files WHERE id = ANY(oldest) ORDER BY id) AS names
@@ -30,7 +35,7 @@ _OPEN_FILES = f"""
     ORDER BY step_id, status DESC"""
 _SKIPPED = "status = 'skipped', finished_at = now()"
 _GIVE_UP_LOADS = f"UPDATE loads l SET {_SKIPPED} WHERE {_IS_OPEN_LOAD}"
-_GIVE_UP_FILE_STEPS = f"UPDATE file_steps SET {_SKIPPED} WHERE {_IS_OPEN_FILE_STEP}"
+_GIVE_UP_FILE_STEPS = f"UPDATE file_steps SET {_SKIPPED}, hold = NULL WHERE {_IS_OPEN_FILE_STEP}"
 # A file that is placed has reached the partner, and only its marker is given up.
 _GIVE_UP_DELIVERIES = """
     UPDATE deliveries SET status = CASE WHEN phase = 'placed' THEN 'delivered' ELSE 'skipped' END,
@@ -63,6 +68,7 @@ def remove_steps(tx: Tx, steps: Sequence[Step], force: bool) -> None:
     tx.execute(_GIVE_UP_LOADS, {"ids": ids})
     tx.execute(_GIVE_UP_FILE_STEPS, {"ids": ids})
     tx.execute(_GIVE_UP_DELIVERIES, [ids])
+    acknowledgements.stop_waiting(tx, ids)
     cancel_runs(tx, ids)
     tx.execute(_REMOVE_LEFTOVERS, [ids])
     ledger.give_up_keys(tx, [row["key"] for row in tx.execute(_UNFINISHED_COPIES, {"ids": ids})])
@@ -77,7 +83,7 @@ def remove_steps(tx: Tx, steps: Sequence[Step], force: bool) -> None:
 def _require_no_open_files(tx: Tx, steps: Sequence[Step]) -> None:
     by_id = {step.id: step for step in steps}
     groups = tx.execute(_OPEN_FILES, {"ids": list(by_id)}).fetchall()
-    if any(group["status"] == "waiting" or guards_failed_files() for group in groups):
+    if any(group["status"] != "failed" or guards_failed_files() for group in groups):
         reason = " ".join(_files_in_words(group, by_id[group["step_id"]]) for group in groups)
         advice = "Let them finish or skip them, or give them up with ?force=true."
         raise needs_force(ProblemCode.FILES_WAITING, reason, advice)
@@ -85,7 +91,7 @@ def _require_no_open_files(tx: Tx, steps: Sequence[Step]) -> None:
 
 def _files_in_words(group: Row, step: Step) -> str:
     count, names = group["files"], group["names"]
-    one, many = ("waits for", "wait for") if group["status"] == "waiting" else ("has failed", "have failed")
+    one, many = _VERBS[group["status"]]
     files = f"1 file {one}" if count == 1 else f"{count:,} files {many}"
     rest = f" and {count - len(names):,} more" if count > len(names) else ""
     return f"{files} {_in_words(step)}: {', '.join(names)}{rest}."
@@ -93,6 +99,7 @@ def _files_in_words(group: Row, step: Step) -> str:
 
 def _in_words(step: Step) -> str:
     named = {kinds.DELIVERY: f"the target {step.name}", kinds.IMPORT: "the import", kinds.UNPACK: "unpacking"}
+    named |= {kinds.PICKUP: "the pickup", kinds.FILE_CHECKS: "the checks"}
     return named.get(step.kind, f"the step {step.kind.name}")
 
 

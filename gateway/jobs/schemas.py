@@ -6,29 +6,25 @@ from marshmallow import Schema, fields, post_load, validate, validates_schema
 from gateway.api.definitions import OwnedQuery
 from gateway.api.problems import invalid
 from gateway.api.schemas import Document, nested
+from gateway.jobs.checks import MOST_CHECKS, FileCheckSchema, require_distinct
 from gateway.jobs.dates import Moment
-from gateway.jobs.packing import MOST_LAYERS, PackSchema
 from gateway.jobs.source_schemas import SourceSchema
 from gateway.jobs.step_fields import step_fields
+from gateway.jobs.target_schemas import TargetSchema
 from gateway.jobs.timing import (
     BlackoutSchema,
     ExpectSchema,
     HolidaysSchema,
-    RetryOverride,
     RetrySchema,
     SourceSchedule,
-    TargetSchedule,
     attempt_limit,
 )
 from shared.definitions.fields import (
     Days,
-    Duration,
     Email,
     Id,
     Line,
-    Marker,
     Name,
-    Template,
     Text,
     Whole,
     Zone,
@@ -47,52 +43,6 @@ MOST_TARGETS = 100
 class OsUser(Line):
     def clean(self, text: str) -> str:
         return text.strip() and super().clean(text)
-
-
-class TargetSchema(Document):
-    name = Name(
-        required=True,
-        about="A renamed target keeps its files and history, unless its connection or path changes too.",
-        examples=["bank"],
-    )
-    connection = Name(required=True, about="Admins make connections, and lend them.")
-    path = Template(
-        required=True,
-        about="A folder ending in /, or a template with {name}, {stem}, {ext}, {path}, {job}, {file_id} "
-        "and {date:%Y%m%d}.",
-        examples=["inbox/"],
-    )
-    schedule = nested(TargetSchedule, "When it starts by itself.", load_default={"type": "on_arrival"})
-    if_exists = labelled_choice(
-        {
-            "fail": "Fail, and try again",
-            "overwrite": "Overwrite it",
-            "rename": "Add a number",
-            "skip": "Skip the file",
-        },
-        load_default="fail",
-        about="What to do if the destination has a file of that name.",
-    )
-    ordered = flag("A file that fails holds back the rest.", load_default=False)
-    ready_marker = Marker(
-        load_default=None, about="An empty file that is written after each file.", examples=["{name}.done"]
-    )
-    pack = list_of(
-        fields.Nested(PackSchema), most=MOST_LAYERS, about="Each layer adds .pgp, .zip or .gz to the name."
-    )
-    collect_within = Duration(
-        least="1s",
-        load_default=None,
-        about="In a mailbox: tell the owner of a file that the partner has not collected by then.",
-    )
-    after_collection = labelled_choice(
-        {"keep": "Keep it there", "remove": "Remove it"},
-        load_default="keep",
-        about="In a mailbox: what becomes of a file once the partner has read all of it.",
-    )
-    retry = nested(RetryOverride, "What it leaves out is as the job's.", load_default=None)
-    endpoint_id = fields.Integer(dump_only=True)
-    next_run_at = fields.DateTime(dump_only=True, allow_none=True)
 
 
 class JobSchema(Document):
@@ -123,6 +73,11 @@ class JobSchema(Document):
     blackout = nested(BlackoutSchema, "For admins only.", load_default=None)
     holidays = fields.Nested(HolidaysSchema, load_default=None)
     expect = nested(ExpectSchema, "Tells the owner when no new file has come.", load_default=None)
+    checks = list_of(
+        fields.Nested(FileCheckSchema),
+        most=MOST_CHECKS,
+        about="Each file must pass these, in order, before it goes on. One that is refused is held.",
+    )
     targets = list_of(
         fields.Nested(TargetSchema),
         most=MOST_TARGETS,
@@ -141,6 +96,9 @@ class JobSchema(Document):
     notify_also = list_of(Email(), most=50, about="Addresses that get the owner's mail too.")
     webhooks = list_of(Name(), most=20, about="They get every event.")
     run_on_failure = Name(load_default=None, about="A job to run when this one has finally failed.")
+    run_on_success = Name(
+        load_default=None, about="A job to run once a pickup's files have been delivered and imported."
+    )
     os_user = OsUser(load_default=None, about="While it is blank, the first agent to check in fills it.")
     exit_on_os_user_mismatch = flag(
         "An agent that runs as someone else then runs nothing, and exits.", load_default=False
@@ -158,6 +116,7 @@ class JobSchema(Document):
         for position, name in enumerate(names):
             if name in names[:position]:
                 raise invalid(f"targets.{position}.name", "Another target has this name.")
+        require_distinct(data["checks"])
         is_uploaded = data["source"]["type"] in ("upload", "mailbox")
         if is_uploaded and schedule.runs_by_itself(parse(Schedule, data["schedule"])):
             raise invalid("schedule", "Uploads come when they come. Put the schedule on a target.")
@@ -173,7 +132,7 @@ class JobSchema(Document):
                 if counts
                 else "Only a query sets a counter. Clear this, or give a query.",
             )
-        for field in ("expect", "targets", "import", *self.Meta.include):
+        for field in ("expect", "checks", "targets", "import", *self.Meta.include):
             if data[field] not in (None, []) and only_counts(source):
                 raise invalid(field, "A query brings no files.")
 
@@ -223,7 +182,7 @@ def check_calendar(job: Json) -> None:
 class JobQuery(OwnedQuery):
     active = fields.Boolean()
     search = Text(about="Part of a name, in any case.")
-    connection = Name(about="Its source, a target, its import or a webhook uses this connection.")
+    connection = Name(about="Its source, a check, a target, its import or a webhook uses this connection.")
 
 
 class UpcomingQuery(Schema):

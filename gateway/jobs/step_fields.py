@@ -23,8 +23,8 @@ _FIELD_OF_TYPE: dict[object, Callable[..., fields.Field[Any]]] = {
 
 
 def kinds_with_a_field() -> list[Kind]:
-    """Unpacking is set on the source instead."""
-    return [kind for kind in kinds.per_file() if kind is not kinds.UNPACK]
+    """Unpacking is set on the source instead, and the checks are a list."""
+    return [kind for kind in kinds.per_file() if kind not in (kinds.UNPACK, kinds.FILE_CHECKS)]
 
 
 def step_fields() -> dict[str, fields.Nested]:

@@ -19,7 +19,7 @@ from shared.definitions.kinds import Input, Kind
 from shared.definitions.parsing import Json, parse
 from shared.errors import Failure
 from shared.pickup import seen_files, settling_files
-from shared.runs import ledger, queueing, stalled_steps
+from shared.runs import acknowledgements, ledger, queueing, stalled_steps
 from shared.runs.records import Step
 from shared.scheduling import schedule
 from shared.scheduling.retry import policy_of
@@ -63,14 +63,24 @@ def store_steps(
         write_row(tx, "steps", values, {"id": step.id} if step else None)
         if step and step.kind is not kind:
             cancel_runs(tx, [step.id])
-        if step and step.schedule_spec != plan and plan["type"] == "on_arrival":
+        if (
+            step
+            and plan["type"] == "on_arrival"
+            and (step.schedule_spec != plan or _may_pass_held(step, spec))
+        ):
             rescheduled.append(step.id)
         if step and current:
             _follow_edit(tx, step, values, current["spec"], document, moment)
     remove_steps(tx, list(stored.values()), force)
+    lost_checks = any(step.kind is kinds.FILE_CHECKS for step in stored.values())
     for step in ledger.awaited_steps(tx, job_id):
-        if step.id in rescheduled:
+        if step.id in rescheduled or (lost_checks and step.runs_on_arrival):
             queueing.announce_arrival(tx, step.id, None)
+
+
+def _may_pass_held(step: Step, spec: Json) -> bool:
+    """Whether an ordered target's files may no longer have to wait behind one that is held."""
+    return bool(step.spec.get("ordered")) and (not spec["ordered"] or spec["match"] != step.spec["match"])
 
 
 def _roles(kind: Kind, spec: Json) -> list[Role]:
@@ -104,11 +114,20 @@ def _follow_edit(tx: Tx, step: Step, values: Row, former: Json, document: Json, 
             settling_files.forget_all(tx, [step.id])
     if not step.kind.takes_files:
         return
+    if step.kind is kinds.DELIVERY:
+        _follow_edit_of_target(tx, step, values["spec"])
     policy = policy_of(document, values["spec"])
-    if has_moved:
+    if has_moved or (step.kind is kinds.FILE_CHECKS and step.spec != values["spec"]):
         stalled_steps.try_at_once(tx, step.id)
     elif policy_of(former, step.spec).resume_every != policy.resume_every:
         stalled_steps.follow_edit(tx, step, policy, moment)
+
+
+def _follow_edit_of_target(tx: Tx, step: Step, spec: Json) -> None:
+    if step.spec["acknowledgement"] and not spec["acknowledgement"]:
+        acknowledgements.stop_waiting(tx, [step.id])
+    elif step.spec["acknowledgement"] != spec["acknowledgement"]:
+        acknowledgements.follow_edit(tx, step.id)
 
 
 def _identity(kind: Kind, name: str | None) -> tuple[str, str | None]:
@@ -160,6 +179,9 @@ def _parts(document: Json) -> Iterator[tuple[str, Kind, Json]]:
     for kind in kinds.per_file():
         if kind is kinds.UNPACK and layers:
             yield "source.unpack", kind, {"schedule": _ON_ARRIVAL, "unpack": layers}
+        elif kind is kinds.FILE_CHECKS:
+            if document["checks"]:
+                yield "checks", kind, {"schedule": _ON_ARRIVAL, "checks": document["checks"]}
         elif document.get(kind.name) is not None:
             yield kind.name, kind, {"schedule": _ON_ARRIVAL, **document[kind.name]}
     if document["import"]:

@@ -1,6 +1,6 @@
 from marshmallow import Schema, fields
 
-from gateway.files.schemas import UnconfirmedSchema
+from gateway.files.schemas import HoldSchema, UnconfirmedSchema
 from gateway.overview.job_states import NOT_DUE
 from gateway.overview.troubles import STATUSES
 from gateway.runs.schemas import RunErrorSchema
@@ -77,6 +77,7 @@ class TroubleSchema(Schema):
     target = fields.String(allow_none=True)
     run_id = fields.Integer(allow_none=True)
     error = fields.Nested(RunErrorSchema, allow_none=True, metadata={"description": "The latest."})
+    hold = fields.Nested(HoldSchema, allow_none=True, metadata={"description": "The oldest held file's."})
     next_try_at = fields.DateTime(allow_none=True)
     files = fields.Integer(allow_none=True)
     file_id = fields.Integer(allow_none=True, metadata={"description": "The oldest of the files."})

@@ -10,14 +10,27 @@ from gateway.overview.queries.scope import Scope
 from shared.db import installation
 from shared.db.pool import Row, Tx, one
 from shared.definitions import kinds
+from shared.definitions.checks import HoldCode
 from shared.definitions.parsing import Json
 from shared.endpoints.paths import from_bytes
 from shared.errors import advice_for, printable
 from shared.process.presence import GONE_AFTER
+from shared.runs.acknowledgements import ADVICE as ANSWER_ADVICE
 from shared.runs.unconfirmed import EXPLANATIONS
 
 # The most urgent first. The first two are of the whole installation.
-STATUSES = ("down", "paused", "failed", "late", "retrying", "unconfirmed", "rejected", "unsent", "waiting")
+STATUSES = (
+    "down",
+    "paused",
+    "failed",
+    "held",
+    "late",
+    "retrying",
+    "unconfirmed",
+    "rejected",
+    "unsent",
+    "waiting",
+)
 
 _LATE = {
     "deadline": (
@@ -76,6 +89,7 @@ class Trouble:
     target: str | None = None
     run_id: int | None = None
     error: Json | None = None
+    hold: Json | None = None
     next_try_at: datetime | None = None
     files: int | None = None
     file_id: int | None = None
@@ -108,7 +122,8 @@ def find(tx: Tx, scope: Scope) -> Attention:
 
 
 def _of_step(row: Row) -> Trouble:
-    return _worded(row, *_in_words(row))
+    cause = {"error": None, "hold": row["error"]} if row["status"] == "held" else {}
+    return _worded(row | cause, *_in_words(row))
 
 
 def _of_stray_uploads(row: Row) -> Trouble:
@@ -131,6 +146,7 @@ def _worded(row: Row, message: str, advice: str | None) -> Trouble:
 def _in_words(row: Row) -> tuple[str, str | None]:
     files, error = _count(row["files"] or 0, "file"), row["error"]
     done = {kinds.DELIVERY.name: "sent", kinds.IMPORT.name: "loaded", kinds.UNPACK.name: "unpacked"}
+    done[kinds.FILE_CHECKS.name] = "checked"
     waiting = f"{files} not {done.get(row['kind'], 'passed')} yet."
     match row["cause"]:
         case "outage" if error and row["is_unplanned"]:
@@ -149,6 +165,13 @@ def _in_words(row: Row) -> tuple[str, str | None]:
                 f"{row['rows_rejected']:,} of {_count(row['rows_read'], 'row')} rejected, in {files}.",
                 "The other rows are in the table. See why these are not, and have them sent again.",
             )
+        case "held_files":
+            which = "" if row["files"] == 1 else "The oldest: "
+            return f"{files} held. {which}{error['message']}", HoldCode(error["code"]).advice
+        case "answer_rejected":
+            return f"{files} rejected by the partner.", ANSWER_ADVICE["rejected"]
+        case "answer_overdue":
+            return f"{files} delivered, and not answered in time.", ANSWER_ADVICE["overdue"]
         case "job_paused":
             return f"{waiting} The job is paused.", "Resume the job, or skip its files."
         case "unplanned":

@@ -75,6 +75,7 @@ def trigger(tx: Tx, job: Row, step: Row, force: bool, key: str | None) -> Row:
         return get_run(tx, earlier["run_id"])
     require_active(job)
     run_id = queueing.trigger(tx, step["id"], Trigger.MANUAL, forced=force)
+    queueing.note_askers(tx, run_id, [caller().id])
     trail.record(tx, "trigger", "job", job, run_id=run_id, target=step["name"], force=force)
     if key:
         tx.execute("INSERT INTO trigger_keys VALUES (%s, %s, %s)", [step["id"], key, run_id])

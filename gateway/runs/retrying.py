@@ -29,6 +29,13 @@ def retry(tx: Tx, run_id: int, force: bool) -> int:
     """Return the id of the run that will do the work."""
     locks.lock_job_of(tx, run_id)
     run = actions.facts(tx, [run_id])[run_id]
+    new_id = _retry(tx, run, force)
+    queueing.note_askers(tx, new_id, [caller().id, *(run["asked_by"] or ())])
+    return new_id
+
+
+def _retry(tx: Tx, run: Row, force: bool) -> int:
+    run_id = int(run["id"])
     if refusal := actions.refusal_to_retry(run):
         raise Problem(409, refusal)
     if run["status"] in OPEN:

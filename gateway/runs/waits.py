@@ -30,6 +30,7 @@ REASONS = {
     "schedule": "It waits for the target's schedule.",
     "earlier_step": "It waits for the step before this one to end.",
     "held": "It is held behind {detail}, as the target keeps its files in order.",
+    "snapshot": "It waits for {detail} to pass its checks, as a pickup's files are loaded together.",
     "trigger": "Nothing will try it by itself. {detail}",
 }
 

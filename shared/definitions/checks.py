@@ -1,6 +1,8 @@
 """A job's `checks`, and the causes for which a file is held."""
 
-from dataclasses import dataclass
+import hashlib
+import json
+from dataclasses import asdict, dataclass
 from datetime import timedelta
 from enum import StrEnum
 from typing import Literal
@@ -63,8 +65,43 @@ class HoldCode(StrEnum):
     APPROVAL = "approval"
     UNROUTED = "unrouted"
 
+    @property
+    def advice(self) -> str:
+        return _ADVICE[self]
+
+
+_ADVICE = {
+    HoldCode.INFECTED: "Tell the sender, and discard the file. Release it only if the scanner is mistaken.",
+    HoldCode.UNSCANNABLE: "Raise the scanner's limit and check the file again, or release or discard it.",
+    HoldCode.REFUSED: "Ask for a corrected file and discard this one, or release it if the check is mistaken.",
+    HoldCode.WRONG_SIZE: "Ask the sender whether the file is right. Then release or discard it.",
+    HoldCode.DUPLICATE: "Discard it, unless the sender confirms that it is meant to go a second time.",
+    HoldCode.APPROVAL: "Have someone who neither uploaded nor triggered it release it, or discard it.",
+    HoldCode.UNROUTED: "Correct a target's match and release the file, release it to a target, or discard it.",
+}
+
 
 @dataclass(frozen=True)
 class Hold:
     code: HoldCode
     message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """One entry in a file's way through its checks."""
+
+    check: str
+    """The `key_of` the check. It is empty for a file that no target takes."""
+    type: str
+    status: Literal["passed", "held", "released", "discarded", "rechecked"]
+    at: str
+    code: str | None = None
+    message: str | None = None
+    """A hold's cause, or the reason that a user gave."""
+    by: str | None = None
+
+
+def key_of(check: Check) -> str:
+    """It changes with the check's settings, so that a file that is under way meets the edited check."""
+    return hashlib.sha256(json.dumps(asdict(check), sort_keys=True, default=str).encode()).hexdigest()[:16]

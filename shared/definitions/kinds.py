@@ -11,6 +11,7 @@ from types import UnionType
 from typing import Literal
 
 from shared.definitions import steps
+from shared.definitions.checks import Checks
 from shared.definitions.exports import Export
 
 
@@ -76,6 +77,7 @@ PICKUP = register(
     )
 )
 UNPACK = register(Kind("unpack", "transfer", Input.ARRIVED_FILES, steps.Unpacking, yields_files=True))
+FILE_CHECKS = register(Kind("checks", "transfer", Input.UNPACKED_FILES, Checks))
 DELIVERY = register(
     Kind("delivery", "transfer", Input.READY_FILES, steps.Target, events="transfer", table="deliveries")
 )
@@ -84,6 +86,9 @@ QUERY = register(Kind("query", "transfer", Input.SOURCE, steps.Query | steps.Age
 CHECK = register(Kind("check", "transfer", Input.REQUEST))
 IMPORT_PREVIEW = register(Kind("trial", "import", Input.REQUEST))
 NOTICE = register(Kind("notice", "notify", Input.REQUEST))
+
+# No kind of step, but where a file's trail says that no target took it.
+ROUTING = "routing"
 
 
 def names_in(queue: str) -> list[str]:

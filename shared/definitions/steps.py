@@ -105,11 +105,24 @@ class Unpacking:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Acknowledgement:
+    """How a partner answers a delivery."""
+
+    job: int
+    """The job that brings the answers."""
+    name: str
+    rejected_name: str | None
+    within: timedelta
+
+
+@dataclass(frozen=True, kw_only=True)
 class Target:
     path: str
     if_exists: Literal["fail", "overwrite", "rename", "skip"]
     ordered: bool
     ready_marker: str | None
+    match: tuple[str, ...] = ()
+    acknowledgement: Acknowledgement | None = None
     pack: tuple[LayerSpec, ...] = ()
     collect_within: timedelta | None = None
     after_collection: Literal["keep", "remove"] = "keep"

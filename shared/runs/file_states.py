@@ -10,7 +10,17 @@ from shared.db.pool import Tx
 from shared.definitions import kinds
 
 # A file as a whole has the first of these that it has at any step.
-STATUSES = ("failed", "unconfirmed", "waiting", "delivered", "loaded", "unpacked", "skipped")
+STATUSES = (
+    "failed",
+    "held",
+    "unconfirmed",
+    "waiting",
+    "delivered",
+    "loaded",
+    "unpacked",
+    "discarded",
+    "skipped",
+)
 STORED = "stored"
 # In place of `delivered` or `loaded`, for a file that another target or the import never got.
 PARTLY_SKIPPED = "partly_skipped"
@@ -37,7 +47,8 @@ def states_of(file_id: str) -> str:
                    (array_agg(status ORDER BY is_done DESC, status <> 'unconfirmed', id DESC))[1] AS status,
                    (array_agg(status ORDER BY id DESC))[1] AS latest
             FROM (
-                SELECT 1 AS place, w.step_id AS id, w.kind, NULL AS target, w.status
+                SELECT 1 AS place, CASE WHEN w.kind <> '{kinds.ROUTING}' THEN w.step_id END AS id,
+                       w.kind, NULL AS target, w.status
                 FROM file_steps w WHERE w.file_id = {file_id}
                 UNION ALL
                 SELECT 2, d.id, 'delivery', (SELECT name FROM steps WHERE id = d.step_id),

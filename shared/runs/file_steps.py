@@ -1,15 +1,17 @@
 """What all per-file steps share: going through the waiting files, and recording how each one ended."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from shared.db.pool import Tx
+from shared.definitions.parsing import Json
 from shared.endpoints.paths import from_bytes
 from shared.errors import Code, Failure, FileFailure, report_failures
 from shared.process import crash_points
 from shared.runs import ledger
 from shared.runs.attempt import Attempt
-from shared.runs.ledger import Arrival, FileStatus, NewFile
+from shared.runs.ledger import FileStatus, NewFile, WaitingFile
+
+STEP_CHANGED = "The step was changed during the attempt."
 
 _NEXT = """
     SELECT f.id, f.arrived_at, f.path, f.size, f.sha256, f.store_key, w.run_id IS NOT NULL AS was_tried,
@@ -29,15 +31,6 @@ _FAILURES = """
 _LOAD_AGAIN = """
     INSERT INTO loads (file_id, step_id) SELECT file_id, s.id FROM unnest(%s::bigint[]) file_id, steps s
     WHERE s.job_id = %s AND s.kind = 'import' AND s.removed_at IS NULL ON CONFLICT DO NOTHING"""
-
-
-@dataclass(frozen=True)
-class WaitingFile(Arrival):
-    path: str
-    size: int
-    sha256: str
-    store_key: str
-    was_tried: bool
 
 
 def process_files(attempt: Attempt, work: Callable[[WaitingFile], Sequence[NewFile] | None]) -> None:
@@ -60,15 +53,20 @@ def process_files(attempt: Attempt, work: Callable[[WaitingFile], Sequence[NewFi
             if attempt.step.kind.yields_files:
                 _release_contents(tx, attempt, file, contents or [])
             elif _record(tx, attempt, file, FileStatus.PASSED):
-                ledger.pass_on(tx, attempt.step, attempt.run_id, file.id, file.size)
+                ledger.pass_on(tx, attempt.step, attempt.run_id, [file])
         crash_points.reach("after_release")
+    attempt.result = {}
+    report_failed_files(attempt, attempt.result)
+
+
+def report_failed_files(attempt: Attempt, result: Json) -> None:
+    """Fail the attempt if any of its run's files has an error at this step."""
     with attempt.unfenced_transaction() as tx:
         failures = [
             (from_bytes(row["path"]), Failure(Code(row["code"]), row["message"]))
             for row in tx.execute(_FAILURES, [attempt.run_id])
         ]
-    attempt.result = {}
-    report_failures(failures, attempt.result)
+    report_failures(failures, result)
 
 
 def _backlog(attempt: Attempt) -> Iterator[WaitingFile]:
@@ -80,7 +78,7 @@ def _backlog(attempt: Attempt) -> Iterator[WaitingFile]:
         if row is None:
             return
         if not row.pop("is_step_unchanged"):  # Or a long backlog would go on by the old rules.
-            raise Failure(Code.INTERRUPTED, "The step was changed during the attempt.")
+            raise Failure(Code.INTERRUPTED, STEP_CHANGED)
         if has_progressed:
             attempt.yield_slot()
         file = WaitingFile(path=from_bytes(row.pop("path")), **row)

@@ -10,6 +10,7 @@ from shared.db.pool import Tx
 from shared.definitions import kinds
 from shared.endpoints.paths import to_bytes
 from shared.errors import Code, Failure, printable
+from shared.runs import routing
 from shared.runs.records import Job, Step
 
 # How long an unfinished copy is kept for a later attempt.
@@ -24,46 +25,25 @@ _IS_AWAITED = " OR ".join(
     f"EXISTS (SELECT FROM {table} WHERE step_id = s.id AND status = 'waiting')" for table in _TABLES
 )
 
-# Has the files in `new` wait for the job's next per-file step, or if none is left, for each target and the
-# import. A kind that this process does not know counts as a per-file step, so that no file gets past it.
-_SEND_ON = f"""
-    live AS (SELECT id, kind, position FROM steps WHERE job_id = %(job)s AND removed_at IS NULL),
-    next AS (
-        SELECT id, kind FROM live
-        WHERE kind NOT IN {kinds.as_sql(kind for kind in kinds.BY_NAME.values() if not kind.is_per_file)}
-          AND position > coalesce((SELECT position FROM live WHERE id = %(after)s), -1)
-        ORDER BY position LIMIT 1),
-    ready AS (
-        SELECT new.id AS file_id, s.id AS step_id, s.kind FROM new, live s
-        WHERE NOT EXISTS (SELECT FROM next)),
-    to_next AS (
-        INSERT INTO file_steps (file_id, step_id, kind) SELECT new.id, next.id, next.kind FROM new, next),
-    to_deliver AS (
-        INSERT INTO deliveries (file_id, step_id)
-        SELECT file_id, step_id FROM ready WHERE kind = 'delivery' ORDER BY file_id, step_id),
-    to_load AS (
-        INSERT INTO loads (file_id, step_id)
-        SELECT file_id, step_id FROM ready WHERE kind = 'import' ORDER BY file_id)"""
-_RECORD = f"""
+_RECORD = """
     WITH new AS (
-        INSERT INTO files (job_id, run_id, parent_id, arrived_at,
+        INSERT INTO files (job_id, run_id, parent_id, arrived_at, brought_by,
                            name, path, size, mtime, sha256, store_key, idempotency_key)
         SELECT %(job)s, %(run)s, %(parent)s, coalesce(%(arrived_at)s, arrived_at, now()),
+               CASE WHEN %(parent)s::bigint IS NULL THEN (SELECT asked_by FROM runs WHERE id = %(run)s)
+                    ELSE (SELECT brought_by FROM files WHERE id = %(parent)s) END,
                name, path, size, mtime, sha256, store_key, idempotency_key FROM unnest(
             %(names)s::text[], %(paths)s::bytea[], %(sizes)s::bigint[], %(mtimes)s::float8[],
             %(hashes)s::text[], %(keys)s::text[], %(idempotency_keys)s::text[], %(arrivals)s::timestamptz[]
         ) file (name, path, size, mtime, sha256, store_key, idempotency_key, arrived_at)
         RETURNING id, parent_id, arrived_at),
-    {_SEND_ON},
     in_time AS (
         UPDATE deadlines SET missed_at = NULL, warned = false, check_at = now()
         WHERE job_id = %(job)s AND (warned OR missed_at IS NOT NULL)
           AND EXISTS (SELECT FROM new WHERE parent_id IS NULL)),
     flag AS (UPDATE runs SET has_arrivals = true WHERE id = %(run)s)
     SELECT * FROM new ORDER BY id"""
-_PASS_ON = f"""
-    WITH new AS (SELECT %(file)s::bigint AS id), {_SEND_ON}
-    UPDATE runs SET has_arrivals = true, files = files + 1, bytes = bytes + %(size)s WHERE id = %(run)s"""
+_PASSED_ON = "UPDATE runs SET has_arrivals = true, files = files + %s, bytes = bytes + %s WHERE id = %s"
 
 
 class FileStatus(StrEnum):
@@ -75,6 +55,9 @@ class FileStatus(StrEnum):
     """The files that came out of it go on in its place."""
     FAILED = "failed"
     SKIPPED = "skipped"
+    HELD = "held"
+    """It goes nowhere until someone releases or discards it."""
+    DISCARDED = "discarded"
 
 
 @dataclass(frozen=True)
@@ -101,6 +84,23 @@ class Arrival:
     arrived_at: datetime
 
 
+@dataclass(frozen=True)
+class WaitingFile(Arrival):
+    """A file at a per-file step."""
+
+    path: str
+    size: int
+    sha256: str
+    store_key: str
+    was_tried: bool
+
+
+def same_content(file: str, other: str) -> str:
+    """As SQL, whether two rows of `files` are one job's and have one SHA-256. An index finds the first."""
+    return f"""hashtextextended({file}.sha256, {file}.job_id) = hashtextextended({other}.sha256, {other}.job_id)
+               AND ({file}.job_id, {file}.sha256) = ({other}.job_id, {other}.sha256)"""
+
+
 def record_files(
     tx: Tx,
     job: Job,
@@ -125,7 +125,6 @@ def record_files(
         {
             "job": job.id,
             "run": run_id,
-            "after": after and after.id,
             "parent": parent and parent.id,
             "arrived_at": parent and parent.arrived_at,
             "names": [file.name for file in files],
@@ -138,13 +137,16 @@ def record_files(
             "idempotency_keys": [file.idempotency_key for file in files],
         },
     ).fetchall()
+    paths = {row["id"]: file.path for row, file in zip(rows, files, strict=True)}
+    routing.send_on(tx, job.id, run_id, paths, after.id if after else None)
     count_files(tx, run_id, len(files), sum(file.size for file in files))
     return [Arrival(row["id"], row["arrived_at"]) for row in rows]
 
 
-def pass_on(tx: Tx, step: Step, run_id: int, file_id: int, size: int) -> None:
-    """Have a file that has passed a per-file step wait for what follows. The job's row must be locked."""
-    tx.execute(_PASS_ON, {"job": step.job_id, "after": step.id, "run": run_id, "file": file_id, "size": size})
+def pass_on(tx: Tx, step: Step, run_id: int, files: Sequence[WaitingFile]) -> None:
+    """Have files that have passed a per-file step wait for what follows. The job's row must be locked."""
+    routing.send_on(tx, step.job_id, run_id, {file.id: file.path for file in files}, step.id)
+    tx.execute(_PASSED_ON, [len(files), sum(file.size for file in files), run_id])
 
 
 def count_files(tx: Tx, run_id: int, files: int, size: int) -> None:

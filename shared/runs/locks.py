@@ -4,16 +4,22 @@ Where a transaction locks several jobs, it locks them in the order of their ids.
 """
 
 from collections.abc import Sequence
+from dataclasses import fields
 
 from shared.db.pool import Tx
 from shared.runs.records import Job
 
-_JOBS = "SELECT id, name, owner_id, active, import_id, counter_id, failure_job_id, deleted_at, spec FROM jobs"
+_JOBS = f"SELECT {', '.join(column.name for column in fields(Job))} FROM jobs"
 
 
 def lock_job(tx: Tx, job_id: int) -> Job | None:
     row = tx.execute(f"{_JOBS} WHERE id = %s FOR NO KEY UPDATE", [job_id]).fetchone()
     return Job.from_row(row) if row else None
+
+
+def lock_jobs(tx: Tx, job_ids: Sequence[int]) -> dict[int, Job]:
+    select = f"{_JOBS} WHERE id = ANY(%s) ORDER BY id FOR NO KEY UPDATE"
+    return {row["id"]: Job.from_row(row) for row in tx.execute(select, [list(job_ids)])}
 
 
 def lock_job_of(tx: Tx, run_id: int) -> Job | None:

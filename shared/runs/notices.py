@@ -62,7 +62,46 @@ class CollectionNotice:
     files: list[UncollectedFile]
 
 
-Notice = RunNotice | DeadlineNotice | KeyNotice | CollectionNotice
+@dataclass(frozen=True, kw_only=True)
+class HeldFile:
+    id: int
+    name: str
+    size: int
+    sha256: str
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class HoldNotice:
+    event: str = "file.held"
+    files: list[HeldFile]
+    holds_back: list[str]
+    """The ordered targets whose later files wait behind these."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnsweredFile:
+    id: int
+    name: str
+    path: str
+    """As it was delivered."""
+    due_at: str
+    answer_id: int | None
+    answer: str | None
+    answered_at: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AcknowledgementNotice:
+    """About deliveries that a partner has accepted, rejected, or not answered in time."""
+
+    event: str
+    target: str
+    files: list[AnsweredFile]
+
+
+Notice = RunNotice | DeadlineNotice | KeyNotice | CollectionNotice | HoldNotice | AcknowledgementNotice
 
 
 @dataclass(frozen=True)
@@ -106,6 +145,13 @@ def announce_error(tx: Tx, job: Job, run_id: int | None, notice: Notice) -> None
     """Tell of trouble other than a run's failure."""
     _post(tx, job, run_id, notice)
     _mail(tx, job, run_id, notice)
+
+
+def announce_success(tx: Tx, job: Job, notice: Notice) -> None:
+    """Tell of good news other than a run's success."""
+    _post(tx, job, None, notice)
+    if job.notify == "always":
+        _mail(tx, job, None, notice)
 
 
 def mail_user(tx: Tx, address: str, notice: KeyNotice) -> None:

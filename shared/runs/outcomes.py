@@ -15,12 +15,14 @@ from shared.pickup import seen_files, settling_files
 from shared.runs import (
     connection_limits,
     fencing,
+    holds,
     ledger,
     locks,
     logins,
     notices,
     queueing,
     stalled_steps,
+    successes,
     verdicts,
 )
 from shared.runs.records import Job, Run, Status, Step, Trigger
@@ -95,6 +97,10 @@ def finish_empty_polls(tx: Tx, leases: Mapping[int, UUID]) -> set[int]:
 def _follow_on(tx: Tx, job: Job, step: Step, run: Run) -> None:
     if run.kind.yields_files or run.kind.is_per_file:
         _wake_later_steps(tx, job, run)
+    if run.has_arrivals:
+        holds.announce(tx, job, run.id)
+    if job.success_job_id:
+        successes.note_attempt(tx, job, run)
     if run.status is Status.RETRYING:
         return
     queueing.release_queued(tx, step.id)
@@ -109,7 +115,7 @@ def _follow_on(tx: Tx, job: Job, step: Step, run: Run) -> None:
     if run.status is Status.FAILED and job.failure_job_id:
         remedy = locks.lock_job(tx, job.failure_job_id)
         if remedy and remedy.active:
-            queueing.trigger(tx, queueing.live_steps(tx, remedy.id)[0].id, Trigger.FAILURE, run.id)
+            queueing.trigger_job(tx, remedy.id, Trigger.FAILURE, run.id, run.asked_by)
 
 
 def _is_fruitless_resume(run: Run) -> bool:
@@ -129,7 +135,7 @@ def _hand_over_settling_files(tx: Tx, job: Job, step: Step, run: Run) -> None:
 def _wake_later_steps(tx: Tx, job: Job, run: Run) -> None:
     """Once for the attempt, not for each batch, so that one pickup makes one delivery and one mail."""
     has_ended = run.status in (Status.SUCCEEDED, Status.FAILED)
-    triggered = has_ended and run.trigger in (Trigger.MANUAL, Trigger.FAILURE)
+    triggered = has_ended and run.trigger in (Trigger.MANUAL, Trigger.FAILURE, Trigger.SUCCESS)
     # An import that takes a pickup's files together waits for the whole run's end.
     batch_is_closed = (run.files or run.kind.is_per_file) and run.status is not Status.RETRYING
     if not (run.has_arrivals or triggered or batch_is_closed):

@@ -50,6 +50,20 @@ def trigger(tx: Tx, step_id: int, cause: Trigger, parent_id: int | None = None, 
     return int(waiting["id"]) if waiting else _queue(tx, step_id, cause, parent_id, forced)
 
 
+def trigger_job(tx: Tx, job_id: int, cause: Trigger, parent_id: int, askers: Sequence[int] | None) -> None:
+    """Run a job's source because of another job's run. Those who asked for that have asked for this too."""
+    run_id = trigger(tx, live_steps(tx, job_id)[0].id, cause, parent_id)
+    if askers:
+        note_askers(tx, run_id, askers)
+
+
+def note_askers(tx: Tx, run_id: int, user_ids: Sequence[int]) -> None:
+    """These users may not approve the files that the run brings."""
+    update = """UPDATE runs SET asked_by = ARRAY(SELECT DISTINCT unnest(asked_by || %s::bigint[]))
+                WHERE id = %s"""
+    tx.execute(update, [list(user_ids), run_id])
+
+
 def announce_arrival(tx: Tx, step_id: int, parent_id: int | None, forced: bool = False) -> None:
     """See that an attempt of the step begins at once, or as soon as the running one has ended."""
     # A flag, not a second run: if the running one goes on to retry, its next attempt takes the file.

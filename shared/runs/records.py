@@ -37,6 +37,8 @@ class Trigger(StrEnum):
     UPLOAD = "upload"
     FAILURE = "failure"
     """Another job failed, and names this one as its `run_on_failure`."""
+    SUCCESS = "success"
+    """Another job's files have gone through, and it names this one as its `run_on_success`."""
     RESUME = "resume"
     """Another try at the files that a failed run left waiting."""
     EVENT = "event"
@@ -51,6 +53,7 @@ class Job:
     import_id: int | None
     counter_id: int | None
     failure_job_id: int | None
+    success_job_id: int | None
     deleted_at: datetime | None
     spec: Json
 
@@ -161,6 +164,7 @@ class Run:
     trigger: Trigger
     params: Json
     status: Status
+    asked_by: list[int] | None
     forced: bool
     cancel_requested: bool
     follow_up: bool

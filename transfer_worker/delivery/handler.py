@@ -8,11 +8,13 @@ from contextlib import ExitStack, closing, suppress
 
 from shared.definitions.connections.base import FileConnection
 from shared.definitions.connections.mailbox import MailboxConnection
+from shared.definitions.matching import Match
+from shared.definitions.parsing import Json
 from shared.definitions.steps import Target
 from shared.endpoints.endpoint import Remove, Write
 from shared.errors import Code, Failure, FileFailure, report_failures
 from shared.pickup.pickup import BATCH_BYTES, BATCH_FILES
-from shared.runs import stalled_steps
+from shared.runs import holds, stalled_steps
 from shared.runs.attempt import Attempt
 from shared.runs.fencing import LeaseLost
 from shared.runs.records import StoredConnection
@@ -37,7 +39,7 @@ def send_backlog(attempt: Attempt, resources: WorkerResources) -> None:
         sender.tidy_up(reason)
         raise
     with attempt.unfenced_transaction() as tx:
-        attempt.result = queries.tally(tx, attempt.run_id)
+        attempt.result = queries.tally(tx, attempt.run_id) | sender.remarks
     report_failures(sender.failures, attempt.result)
 
 
@@ -52,6 +54,7 @@ class _BacklogSender:
         self._blocked_names: set[str] = set()
         self._given_up: set[int] = set()
         self.failures: list[tuple[str, Failure]] = []
+        self.remarks: Json = {}
 
     def run(self) -> None:
         has_progressed = False
@@ -148,10 +151,9 @@ class _BacklogSender:
         return 1 if direct else BATCH_FILES
 
     def _backlog(self) -> Iterator[Delivery]:
-        last_id, up_to = 0, stalled_steps.last_owed(self._attempt.step, self._attempt.run)
+        last, up_to = None, stalled_steps.last_owed(self._attempt.step, self._attempt.run)
         while True:
-            with self._attempt.unfenced_transaction() as tx:
-                deliveries = queries.next_deliveries(tx, self._attempt.step.id, last_id, BATCH_FILES)
+            deliveries = self._next_in_order(last) if self._target.ordered else self._next(last)
             for delivery in deliveries:
                 if up_to and delivery.id > up_to:
                     return
@@ -159,7 +161,23 @@ class _BacklogSender:
                 yield delivery
             if len(deliveries) < BATCH_FILES:
                 return
-            last_id = deliveries[-1].id
+            last = deliveries[-1]
+
+    def _next(self, last: Delivery | None) -> list[Delivery]:
+        with self._attempt.unfenced_transaction() as tx:
+            return queries.next_deliveries(tx, self._attempt.step.id, last, BATCH_FILES)
+
+    def _next_in_order(self, last: Delivery | None) -> list[Delivery]:
+        """None that arrived after a file which is still at its checks. The job's lock keeps that file there."""
+        with self._attempt.transaction() as tx:
+            deliveries = queries.next_deliveries(
+                tx, self._attempt.step.id, last, BATCH_FILES, by_arrival=True
+            )
+            unchecked = holds.first_unchecked(tx, self._attempt.job.id, Match(self._target.match))
+        ahead = [each for each in deliveries if not unchecked or each.file_id < unchecked.id]
+        if unchecked and len(ahead) < len(deliveries):
+            self.remarks["waits_behind"] = {"file_id": unchecked.id, "name": unchecked.name}
+        return ahead
 
     def _prepare(self, delivery: Delivery) -> None:
         if delivery.is_committed or delivery.status != "waiting" or delivery.withdraw:

@@ -47,15 +47,15 @@ def _is_running(attempt: Attempt, step_id: int) -> bool:
 
 
 def _batches(attempt: Attempt, step_id: int, connection_id: int) -> Iterator[list[Delivery]]:
-    last_id = 0
+    last = None
     while True:
         with attempt.unfenced_transaction() as tx:
-            deliveries = queries.next_deliveries(tx, step_id, last_id, BATCH_FILES)
+            deliveries = queries.next_deliveries(tx, step_id, last, BATCH_FILES)
         if not deliveries:
             return
         if batch := [delivery for delivery in deliveries if delivery.connection_id == connection_id]:
             yield batch
-        last_id = deliveries[-1].id
+        last = deliveries[-1]
 
 
 def _not_removed(delivery: Delivery) -> FileFailure:

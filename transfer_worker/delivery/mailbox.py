@@ -12,7 +12,7 @@ from shared.errors import Code, FileFailure
 from shared.mailboxes import entries, layout
 from shared.mailboxes.entries import State
 from shared.process import crash_points
-from shared.runs import ledger
+from shared.runs import acknowledgements, ledger
 from shared.runs.attempt import Attempt
 from shared.runs.unconfirmed import EXPLANATIONS
 from transfer_worker.delivery import queries
@@ -39,6 +39,7 @@ def offer(attempt: Attempt, target: Target, batch: Sequence[Delivery]) -> None:
         offered = [delivery for delivery in outcomes if delivery.status == "delivered"]
         queries.save(tx, attempt.run_id, outcomes)
         queries.mark_offered(tx, offered, target.collect_within)
+        acknowledgements.await_answers(tx, attempt.step.id, [delivery.id for delivery in offered])
         ledger.count_files(tx, attempt.run_id, len(offered), sum(delivery.size for delivery in offered))
         crash_points.reach("before_record")
     crash_points.reach("after_record")

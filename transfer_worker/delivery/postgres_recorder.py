@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from shared.db.pool import DatabaseDown
 from shared.errors import MOST_LISTED
-from shared.runs import ledger, notices
+from shared.runs import acknowledgements, ledger, notices
 from shared.runs.attempt import Attempt
 from shared.runs.notices import RunNotice
 from transfer_worker.delivery import queries
@@ -44,6 +44,8 @@ class PostgresRecorder(Recorder):
             ledger.count_files(
                 tx, attempt.run_id, len(delivered), sum(delivery.size for delivery in delivered)
             )
+            if attempt.claim.step:
+                acknowledgements.await_answers(tx, attempt.step.id, [delivery.id for delivery in delivered])
             for event, file_ids in _warnings(delivered).items():
                 for start in range(0, len(file_ids), MOST_LISTED):
                     notice = RunNotice(event=event, file_ids=file_ids[start : start + MOST_LISTED])

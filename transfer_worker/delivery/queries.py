@@ -11,7 +11,7 @@ from shared.endpoints.paths import from_bytes, to_bytes
 from transfer_worker.delivery.model import Delivery
 
 # Skipped rows that still have a phase are here for the temporary file that they left.
-_NEXT = """
+_BACKLOG = """
     SELECT d.id, d.file_id, f.path AS relative_path,
            f.size AS plain_size, f.store_key AS plain_key, f.arrived_at,
            d.packed_key, d.packed_size, d.packed_as, d.status, d.phase,
@@ -19,8 +19,10 @@ _NEXT = """
            d.withdraw, d.evidence, d.size_verified, d.rename_unknown, d.location, d.unconfirmed,
            d.may_be_repeated, d.resumed, d.if_exists
     FROM deliveries d JOIN files f ON f.id = d.file_id
-    WHERE d.step_id = %s AND d.id > %s AND (d.status = 'waiting' OR d.phase IS NOT NULL)
-    ORDER BY d.id LIMIT %s"""
+    WHERE d.step_id = %(step)s AND (d.status = 'waiting' OR d.phase IS NOT NULL)"""
+_NEXT = f"{_BACKLOG} AND d.id > %(id)s ORDER BY d.id LIMIT %(limit)s"
+_NEXT_BY_ARRIVAL = f"""
+    {_BACKLOG} AND (d.file_id, d.id) > (%(file_id)s, %(id)s) ORDER BY d.file_id, d.id LIMIT %(limit)s"""
 
 # A user may have skipped a file meanwhile. That stands, unless the file has reached the partner after all.
 _SKIPPED_IN_TIME = "d.status = 'skipped' AND new.phase = 'staged' AND NOT d.rename_unknown"
@@ -39,6 +41,8 @@ _SAVE = f"""
         size_verified = new.size_verified, error = new.error, unconfirmed = new.unconfirmed,
         may_be_repeated = new.may_be_repeated, resumed = new.resumed, error_at = now(),
         run_id = CASE WHEN d.status = 'waiting' OR new.status = 'delivered' THEN %s ELSE d.run_id END,
+        began_at = coalesce(
+            d.began_at, CASE WHEN new.phase IS NOT NULL OR new.status = 'delivered' THEN now() END),
         finished_at = coalesce(d.finished_at, CASE WHEN new.status <> 'waiting' THEN now() END)
     FROM jsonb_to_recordset(%s) AS new (
         id bigint, status text, phase text, connection_id bigint, temp_path text, path text, before jsonb,
@@ -59,8 +63,12 @@ _TALLY = """
     FROM deliveries WHERE run_id = %s"""
 
 
-def next_deliveries(tx: Tx, step_id: int, after_id: int, limit: int) -> list[Delivery]:
-    rows = tx.execute(_NEXT, [step_id, after_id, limit]).fetchall()
+def next_deliveries(
+    tx: Tx, step_id: int, after: Delivery | None, limit: int, by_arrival: bool = False
+) -> list[Delivery]:
+    place = {"id": after.id, "file_id": after.file_id} if after else {"id": 0, "file_id": 0}
+    select = _NEXT_BY_ARRIVAL if by_arrival else _NEXT
+    rows = tx.execute(select, place | {"step": step_id, "limit": limit}).fetchall()
     for row in rows:
         row.update(
             {

@@ -1,4 +1,4 @@
-"""What needs attention. Each sort of trouble is a query with at most one row for a step."""
+"""What needs attention. Each sort of trouble is a query with a row for each step and cause."""
 
 from gateway.api.ownership import owned
 from gateway.overview.queries.mailboxes import HAS_LAIN_LONG
@@ -130,11 +130,17 @@ _IS_HANDING_ON = f"""EXISTS (
     SELECT FROM steps earlier JOIN runs r ON r.step_id = earlier.id AND {IS_OPEN}
     WHERE earlier.job_id = s.job_id AND earlier.removed_at IS NULL AND earlier.kind <> 'delivery'
       AND (r.status = 'running' AND r.has_arrivals OR s.kind = 'import' AND r.files > 0))"""
+# It is woken when that file passes or is given up.
+_WAITS_FOR_CHECKS = """EXISTS (
+    SELECT FROM steps own JOIN steps checks ON checks.job_id = own.job_id AND checks.removed_at IS NULL
+    JOIN file_steps w ON w.step_id = checks.id AND (w.status = 'held' OR w.status = 'waiting')
+    WHERE own.id = s.step_id AND checks.kind = 'checks'
+      AND (own.kind = 'import' OR own.spec->'ordered' = 'true' AND w.file_id < oldest))"""
 _UNPLANNED_FILES = f"""
     SELECT {_UNPLANNED} FROM backlog JOIN step s USING (step_id)
     WHERE NOT is_unconfirmed AND (NOT active OR (
         next_run_at IS NULL AND {_IS_IDLE}
-        AND NOT (runs_on_arrival AND {_IS_HANDING_ON})
+        AND NOT (runs_on_arrival AND ({_IS_HANDING_ON} OR {_WAITS_FOR_CHECKS}))
         AND step_id NOT IN (SELECT step_id FROM outages)))"""
 
 _HELD_UP = _trouble(
@@ -163,8 +169,32 @@ _UNCOLLECTED_FILES = f"""
     SELECT {_UNCOLLECTED} FROM deliveries
     WHERE collection = 'offered' AND collect_by < now() GROUP BY step_id"""
 
+_HELD = _trouble(
+    "step_id",
+    "'held'",
+    "'held_files'",
+    "min(error_at)",
+    error="(array_agg(hold ORDER BY file_id))[1]",
+    **_OF_THE_FILES,
+)
+_HELD_FILES = f"SELECT {_HELD} FROM file_steps WHERE status = 'held' GROUP BY step_id, hold->>'code'"
+
+_UNACCEPTED = _trouble(
+    "a.step_id",
+    "CASE a.status WHEN 'rejected' THEN 'failed' ELSE 'late' END",
+    "'answer_' || a.status",
+    "min(coalesce(answer.arrived_at, a.due_at))",
+    **_OF_THE_FILES,
+)
+_UNACCEPTED_FILES = f"""
+    SELECT {_UNACCEPTED} FROM acknowledgements a JOIN deliveries d ON d.id = a.delivery_id
+    LEFT JOIN files answer ON answer.id = a.answer_id
+    WHERE a.is_open AND a.status <> 'awaited' GROUP BY a.step_id, a.status"""
+
 _SORTS = (
     _OUTAGES,
+    _HELD_FILES,
+    _UNACCEPTED_FILES,
     _FAILED_FILES,
     _REJECTED_ROWS,
     _UNCONFIRMED_FILES,

@@ -1,0 +1,43 @@
+"""The file behind which others wait: at an ordered target, or an import that takes a pickup's files together."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from gateway.files.actions import JobStep
+from gateway.runs.waits import Wait
+from shared.db.pool import Row, Tx
+from shared.definitions.matching import Match
+from shared.runs import holds
+
+_FAILING_FIRST = """
+    SELECT d.file_id, f.name FROM (
+        SELECT * FROM deliveries WHERE step_id = %s AND status = 'waiting' ORDER BY file_id LIMIT 1) d
+    JOIN files f ON f.id = d.file_id WHERE d.error IS NOT NULL OR d.unconfirmed IS NOT NULL"""
+
+
+@dataclass(frozen=True)
+class Holder:
+    file_id: int
+    name: str
+    code: str
+    """Of the wait."""
+
+
+def of_steps(tx: Tx, steps: Collection[JobStep]) -> dict[int, Holder]:
+    return {step.id: holder for step in steps if (holder := _of_step(tx, step))}
+
+
+def _of_step(tx: Tx, step: JobStep) -> Holder | None:
+    if not (step.is_ordered or step.mode == "replace_batch"):
+        return None
+    if failing := tx.execute(_FAILING_FIRST, [step.id]).fetchone():
+        return Holder(failing["file_id"], failing["name"], "held")
+    unchecked = holds.first_unchecked(tx, step.job_id, Match(step.match or ()))
+    return unchecked and Holder(unchecked.id, unchecked.name, "held" if step.is_ordered else "snapshot")
+
+
+def why_waiting(entry: Row, of_step: Wait, holder: Holder | None) -> Wait:
+    if holder is None or of_step.code in ("paused", "job_paused"):
+        return of_step
+    is_behind = holder.file_id < entry["file_id"] if holder.code == "held" else of_step.code == "trigger"
+    return Wait(holder.code, detail=holder.name, file_id=holder.file_id) if is_behind else of_step
