@@ -1,5 +1,7 @@
 """A step's `pack` or `unpack`, with its keys, as it stood when an attempt began."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 
 from shared.crypto.openpgp_keys import Key
@@ -28,9 +30,16 @@ class PackingConfig:
                 self._load_key(spec.sign or spec.verify),
                 spec.armor,
                 spec.encoding,
+                spec.suffix,
+                spec.detached,
             )
             for spec in layers
         ]
+
+    def fingerprint(self, name: str) -> str:
+        """Changes with anything that would have a file of this name packed otherwise."""
+        keys = [key.armored for layer in self.layers for key in (layer.key, layer.signer) if key]
+        return hashlib.sha256(json.dumps([name, self.specs, keys]).encode()).hexdigest()
 
     def require_current(self) -> None:
         """Start the attempt over after an edit, or a long backlog would go on by the old rules."""

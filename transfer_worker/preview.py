@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from shared.definitions import kinds, layer_names
+from shared.definitions.layers import LayerSpec
 from shared.definitions.parsing import Json
 from shared.definitions.steps import Source, Target, Unpacking
 from shared.errors import MOST_LISTED, FileFailure, printable, report_failures
@@ -38,7 +39,7 @@ def preview(attempt: Attempt, resources: WorkerResources) -> None:
     )
     targets = [follower for follower in followers if follower.kind is kinds.DELIVERY]
     layers = [
-        layer.type
+        layer
         for follower in followers
         if follower.kind is kinds.UNPACK
         for layer in follower.definition_as(Unpacking).unpack
@@ -70,14 +71,16 @@ def preview(attempt: Attempt, resources: WorkerResources) -> None:
     )
 
 
-def _describe(attempt: Attempt, glob: Glob, found: Found, layers: Sequence[str], targets: list[Step]) -> Json:
+def _describe(
+    attempt: Attempt, glob: Glob, found: Found, layers: Sequence[LayerSpec], targets: list[Step]
+) -> Json:
     relative_path = layer_names.unpacked_path(layers, glob.relative_path(found.path))
     deliveries = []
     for target in targets:
         definition = target.definition_as(Target)
         try:
             path = attempt.naming.path(definition.path, relative_path, 0, attempt.run.now)
-            path += layer_names.suffix(layer.type for layer in definition.pack)
+            path += layer_names.suffix(definition.pack)
             deliveries.append({"target": target.name, "path": printable(path)})
         except FileFailure as failure:
             deliveries.append({"target": target.name, "error": failure.message})

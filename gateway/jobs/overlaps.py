@@ -18,6 +18,7 @@ from shared.db.pool import Row, Tx
 from shared.definitions import layer_names
 from shared.definitions.connections import read_connection
 from shared.definitions.connections.base import FileConnection
+from shared.definitions.layers import LayerSpec
 from shared.definitions.parsing import parse
 from shared.definitions.steps import MailboxSource, Source
 from shared.definitions.templates import Naming
@@ -93,7 +94,7 @@ def _overlaps(tx: Tx, job_id: int) -> Iterator[_Overlap]:
         return
     step, source = steps[0], _SearchedFolder(steps[0])
     server = step["agent"] or _server(tx, step["connection"])
-    layers = [layer["type"] for each in steps for layer in each["spec"].get("unpack", [])]
+    layers = [parse(LayerSpec, layer) for each in steps for layer in each["spec"].get("unpack", [])]
     for position, target in enumerate(each for each in steps if each["kind"] == "delivery"):
         # No job takes what has been delivered to a mailbox.
         is_searched = _server(tx, target["connection"]) == server and not _is_mailbox(step)
@@ -133,7 +134,7 @@ def _server(tx: Tx, connection: Row) -> str:
     return read_connection(connection | connection["spec"] | route).expect(FileConnection).server
 
 
-def _taken_back(source: _SearchedFolder, layers: list[str], target: Row) -> str | None:
+def _taken_back(source: _SearchedFolder, layers: list[LayerSpec], target: Row) -> str | None:
     spec, naming = target["spec"], Naming(target["job"], target["timezone"])
     if source.source.ready_marker not in (None, spec["ready_marker"]):
         return None
@@ -144,7 +145,7 @@ def _taken_back(source: _SearchedFolder, layers: list[str], target: Row) -> str 
         )
         with suppress(FileFailure):
             sent = naming.path(spec["path"], relative_path, 1, now) + layer_names.suffix(
-                p["type"] for p in spec["pack"]
+                parse(LayerSpec, layer) for layer in spec["pack"]
             )
             if path := source.own_path(_on_server(target["root"], sent)):
                 return path

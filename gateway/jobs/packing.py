@@ -1,6 +1,7 @@
 """A job's `pack` and `unpack`. Documents name keys, and steps hold their ids, so a key may be renamed."""
 
 import copy
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ from marshmallow import validates_schema
 from gateway.api.problems import invalid
 from gateway.api.schemas import Document, Tagged, by_tag, tag
 from shared.db.pool import Row, Tx
-from shared.definitions.fields import Name, NameEncoding, flag
+from shared.definitions.fields import Name, NameEncoding, Text, flag
 from shared.definitions.parsing import Json
 
 MOST_LAYERS = 4
@@ -28,25 +29,44 @@ _LACKS = {
 }
 
 
-class ZipLayer(Document):
+class Suffix(Text):
+    longest = 32
+
+    def clean(self, text: str) -> str:
+        if not re.fullmatch(r"([\w.+~-]*[\w+~-])?", text):
+            raise ValueError("May hold only letters, digits and . _ - + ~, and may not end in a dot.")
+        return text
+
+
+class _Layer(Document):
+    suffix = Suffix(load_default=None, about="The ending of the packed file's name.", blank="the usual one")
+
+
+class ZipLayer(_Layer):
     type = tag("zip", "Zip")
 
 
-class ZipUnpacking(ZipLayer):
+class ZipUnpacking(Document):
+    type = tag("zip", "Zip")
     encoding = NameEncoding(about="Of the names that the zip does not mark as UTF-8.", blank="utf-8")
 
 
-class GzipLayer(Document):
+class GzipLayer(_Layer):
     type = tag("gzip", "Gzip")
 
 
-class _PgpLayer(Document):
+class _PgpLayer(_Layer):
     type = tag("pgp", "OpenPGP")
+    detached = flag("The signature is a file of its own, beside the one that it signs.", load_default=False)
 
     @validates_schema
     def _has_a_key(self, data: Json, **_: Any) -> None:
         if not (data["key"] or data.get("sign") or data.get("verify")):
             raise invalid("key", "Name a key. OpenPGP needs at least one.")
+        if data["detached"] and data["key"]:
+            raise invalid("key", "A detached signature encrypts nothing. Give the key a layer of its own.")
+        if data["detached"] and data["suffix"] == "":
+            raise invalid("suffix", "A detached signature needs a name of its own, so this can't be empty.")
 
 
 class PgpPacking(_PgpLayer):
@@ -71,6 +91,7 @@ class UnpackSchema(Tagged):
 def bind_keys(tx: Tx, job_id: int, document: Json, owner: Row, former: Json | None) -> Json:
     """Record which keys the job uses, and return its document with their ids in place of their names."""
     release_keys(tx, job_id)
+    _check_order(document)
     bound = copy.deepcopy(document)
     # A key that has been revoked since must not stand in the way of an edit, such as a pause.
     kept = {(way, role, layer[role]) for _, way, layer, role in _mentions(former)} if former else set()
@@ -85,6 +106,17 @@ def bind_keys(tx: Tx, job_id: int, document: Json, owner: Row, former: Json | No
         tx.execute("INSERT INTO job_keys VALUES (%s, %s) ON CONFLICT DO NOTHING", [job_id, key["id"]])
         layer[role] = key["id"]
     return bound
+
+
+def _check_order(document: Json) -> None:
+    inner = {"source.unpack": list(enumerate(document["source"].get("unpack", [])))[1:]}
+    for n, target in enumerate(document["targets"]):
+        inner[f"targets.{n}.pack"] = list(enumerate(target["pack"]))[:-1]
+    for place, layers in inner.items():
+        for position, layer in layers:
+            if layer.get("detached"):
+                message = "Must be the outermost layer: the last of pack, or the first of unpack."
+                raise invalid(f"{place}.{position}.detached", message)
 
 
 def release_keys(tx: Tx, job_id: int) -> None:

@@ -3,20 +3,41 @@
 import posixpath
 from collections.abc import Iterable
 
-# Packing adds the first. Unpacking takes off any.
+from shared.definitions.layers import LayerSpec
+
+# Unless a layer has its own `suffix`, packing adds the first, and unpacking takes off any.
 _SUFFIXES = {"zip": (".zip",), "gzip": (".gz",), "pgp": (".pgp", ".gpg", ".asc")}
+_SIGNATURE = ".sig"
 
 
-def suffix(types: Iterable[str]) -> str:
-    return "".join(_SUFFIXES[kind][0] for kind in types)
+def suffix(layers: Iterable[LayerSpec]) -> str:
+    """What packing adds to the name."""
+    return "".join(_suffixes(layer)[0] for layer in layers)
 
 
-def unpacked_path(types: Iterable[str], path: str) -> str:
+def signature_suffix(layers: Iterable[LayerSpec]) -> str | None:
+    """What the name of a detached signature adds to the packed file's, or None if there is no such file."""
+    return next((layer.suffix or _SIGNATURE for layer in layers if layer.detached), None)
+
+
+def unpacked_path(layers: Iterable[LayerSpec], path: str) -> str:
     """Only a zip itself knows its members' names, so `*` stands for them."""
-    for kind in types:
-        stem, extension = posixpath.splitext(path)
-        if kind == "zip":
-            path = posixpath.join(posixpath.dirname(path), "*")
-        elif extension.lower() in _SUFFIXES[kind]:
-            path = stem
+    for layer in layers:
+        folder, name = posixpath.split(path)
+        if layer.type == "zip":
+            path = posixpath.join(folder, "*")
+        elif ending := next((each for each in _suffixes(layer) if has_suffix(name, each)), None):
+            path = path[: -len(ending)]
     return path
+
+
+def has_suffix(name: str, ending: str) -> bool:
+    """In any case, and only if a name would be left without it."""
+    stem, end = name[: -len(ending)], name[-len(ending) :]
+    return bool(stem.strip(".")) and end.lower() == ending.lower()
+
+
+def _suffixes(layer: LayerSpec) -> tuple[str, ...]:
+    if layer.detached:
+        return ("",)
+    return _SUFFIXES[layer.type] if layer.suffix is None else (layer.suffix,)

@@ -16,6 +16,7 @@ import inflate64
 import pytest
 
 from shared.definitions.layer_names import suffix
+from shared.definitions.layers import LayerSpec
 from shared.errors import Failure, FileFailure
 from tests.packing.helpers import CONTENT, packed, refusal, unpacked, zipped
 from transfer_worker.packing import Layer, limits, unpack
@@ -50,7 +51,7 @@ def test_layers_go_on_in_order_and_come_off_again(content):
 
     assert gzip.decompress(zipfile.ZipFile(io.BytesIO(sent)).read("März.csv.gz")) == content
     assert unpacked([ZIP, GZIP], sent, "in/x.zip") == {"in/März.csv": content}
-    assert suffix(["gzip", "zip", "pgp"]) == ".gz.zip.pgp"
+    assert suffix(LayerSpec(type=kind) for kind in ("gzip", "zip", "pgp")) == ".gz.zip.pgp"
 
 
 @pytest.mark.parametrize(("path", "left"), [("a.csv.GZ", "a.csv"), ("a.csv", "a.csv"), ("in/.gz", "in/.gz")])

@@ -1,7 +1,5 @@
 """Makes the packed copy that a delivery sends in place of the file."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from contextlib import ExitStack
 
@@ -17,10 +15,10 @@ from transfer_worker.pending_copies import PendingCopies, discard
 
 class Packer:
     def __init__(self, attempt: Attempt, store: Store, config: PackingConfig) -> None:
-        self._attempt, self._store, self._specs = attempt, store, config.specs
+        self._attempt, self._store, self._config = attempt, store, config
         self._keyrings = ExitStack()
         self._layers = self._keyrings.enter_context(packing.prepared(config.layers))
-        self.suffix = layer_names.suffix(layer.type for layer in self._layers)
+        self.suffix = layer_names.suffix(layer.spec for layer in self._layers)
 
     def close(self) -> None:
         self._keyrings.close()
@@ -48,7 +46,4 @@ class Packer:
         discard(self._attempt, self._store, keys)
 
     def _fingerprint(self, name: str) -> str | None:
-        if not self._specs:
-            return None
-        keys = [key.armored for layer in self._layers for key in (layer.key, layer.signer) if key]
-        return hashlib.sha256(json.dumps([name, self._specs, keys]).encode()).hexdigest()
+        return self._config.fingerprint(name) if packing.changes_bytes(self._layers) else None

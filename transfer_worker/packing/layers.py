@@ -8,6 +8,7 @@ from typing import BinaryIO, Literal
 from shared.crypto.chunks import Chunks
 from shared.crypto.openpgp_keys import Key
 from shared.definitions.layer_names import suffix, unpacked_path
+from shared.definitions.layers import LayerSpec
 from shared.endpoints.endpoint import StopCheck, Writable
 from shared.errors import Code, FileFailure
 from transfer_worker.packing import archives
@@ -25,12 +26,18 @@ class Layer:
     armor: bool = False
     encoding: str = "utf-8"
     """Of the names in a zip that does not mark them as UTF-8. macOS and Info-ZIP mark none."""
+    suffix: str | None = None
+    detached: bool = False
     keyring: Keyring | None = field(default=None, repr=False, compare=False, kw_only=True)
     """Set by `prepared`."""
 
     def __post_init__(self) -> None:
         if (self.type == "pgp") != bool(self.key or self.signer):
             raise ValueError("A pgp layer, and no other, has a key, a signer or both.")
+
+    @property
+    def spec(self) -> LayerSpec:
+        return LayerSpec(type=self.type, suffix=self.suffix, detached=self.detached)
 
 
 @contextmanager
@@ -45,18 +52,31 @@ def prepared(layers: Iterable[Layer]) -> Iterator[list[Layer]]:
         ]
 
 
+def changes_bytes(layers: Iterable[Layer]) -> bool:
+    """Whether `pack` has anything to do."""
+    return any(not layer.detached for layer in layers)
+
+
+def sign_detached(layers: Iterable[Layer], content: BinaryIO, raise_if_stopped: StopCheck) -> bytes:
+    """The detached layer's signature of the packed file. Signing twice need not give the same bytes."""
+    content.seek(0)
+    with prepared(layer for layer in layers if layer.detached) as (layer,):
+        assert layer.keyring
+        return layer.keyring.sign_detached(content, layer.armor, raise_if_stopped)
+
+
 def pack(
     layers: Sequence[Layer], name: str, source: BinaryIO, destination: Writable, raise_if_stopped: StopCheck
 ) -> None:
-    """Needs at least one layer. Packing the same file twice need not give the same bytes."""
+    """Needs a layer that changes bytes. Packing the same file twice need not give the same bytes."""
     source.seek(0)
     with (
-        prepared(layers) as (layer, *later),
+        prepared(each for each in layers if not each.detached) as (layer, *later),
         closing(_pack_layer(layer, name, source, raise_if_stopped)) as chunks,
     ):
         if later:
             with spooled(_stoppable(chunks, raise_if_stopped)) as packed:
-                pack(later, name + suffix([layer.type]), packed, destination, raise_if_stopped)
+                pack(later, name + suffix([layer.spec]), packed, destination, raise_if_stopped)
         else:
             for chunk in _stoppable(chunks, raise_if_stopped):
                 destination.write(chunk)
@@ -107,7 +127,7 @@ def _unpack_layer(
         chunks = layer.keyring.unseal(path, source, allowance, raise_if_stopped)
     else:
         chunks = archives.read_gzip(path, source, raise_if_stopped)
-    return [(unpacked_path([layer.type], path), chunks)]
+    return [(unpacked_path([layer.spec], path), chunks)]
 
 
 def _stoppable(chunks: Iterable[bytes], raise_if_stopped: StopCheck) -> Iterator[bytes]:

@@ -39,13 +39,28 @@ class Keyring:
         self._facts.clear()
 
     def seal(self, name: str, source: BinaryIO, armor: bool, raise_if_stopped: StopCheck) -> Chunks:
+        options = ["--compress-algo", "none", f"--set-filename={printable(name)}"]
+        return self._write(name, options, "--sign", source, armor, raise_if_stopped)
+
+    def sign_detached(self, source: BinaryIO, armor: bool, raise_if_stopped: StopCheck) -> bytes:
+        return b"".join(self._write("a signature", [], "--detach-sign", source, armor, raise_if_stopped))
+
+    def _write(
+        self,
+        name: str,
+        options: list[str],
+        signing: str,
+        source: BinaryIO,
+        armor: bool,
+        raise_if_stopped: StopCheck,
+    ) -> Chunks:
         home, key, signer = self._open(sealing=True), self._key, self._signer
-        arguments = ["--compress-algo", "none", f"--set-filename={printable(name)}", *["--armor"] * armor]
+        arguments = [*options, *["--armor"] * armor]
         if key:
             arguments += ["--encrypt", "--recipient", self._fit_to("encrypt", key).fingerprint]
         if signer:
             self._need_private(signer, "sign")
-            arguments += ["--sign", "--local-user", self._fit_to("sign", signer).fingerprint]
+            arguments += [signing, "--local-user", self._fit_to("sign", signer).fingerprint]
         outcome, passphrase = Outcome(), signer.passphrase if signer else None
         yield from home.stream(arguments, source, outcome, raise_if_stopped, passphrase=passphrase)
         if key and outcome.all("INV_RECP"):
