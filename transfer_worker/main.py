@@ -27,7 +27,7 @@ HANDLERS: dict[Kind, Callable[[Attempt, WorkerResources], None]] = {
 
 def serve(settings: Settings) -> None:
     store = Store(settings.store_url, settings.store_reserve)
-    resources = partial(WorkerResources, store, settings.private_folders)
+    resources = partial(WorkerResources, store, settings.private_folders, settings.commands_dir)
     handlers = {kind: _given(resources, handler) for kind, handler in HANDLERS.items()}
     Worker(settings, "transfer", handlers).serve()
 

@@ -19,6 +19,7 @@ from transfer_worker.protocols.agent import AgentEndpoint
 class WorkerResources:
     store: Store
     private_folders: Sequence[Path]
+    commands_dir: Path | None
     attempt: Attempt
 
     def connect(self, connection: Connection, raise_if_stopped: StopCheck) -> StagingEndpoint:

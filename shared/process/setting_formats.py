@@ -57,6 +57,12 @@ def store_url(text: str) -> str:
     return text
 
 
+def absolute_path(text: str) -> Path:
+    if not Path(text).is_absolute():
+        raise ValueError("Must be the absolute path of a folder.")
+    return Path(text)
+
+
 def reserve(text: str) -> Reserve:
     if share := re.fullmatch(r"([0-9]{1,2}(?:\.[0-9]+)?) ?%", text):
         return Reserve(percent=float(share[1]))

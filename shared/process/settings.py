@@ -102,10 +102,16 @@ class Settings:
         return self._read("SFTP_IDLE", formats.at_least_a_second, "15m")
 
     @property
+    def commands_dir(self) -> Path | None:
+        """The folder of the programs that a job's checks may run."""
+        is_set = self._environment.get("PACKHORSE_COMMANDS_DIR", "").strip()
+        return self._read("COMMANDS_DIR", formats.absolute_path) if is_set else None
+
+    @property
     def private_folders(self) -> list[Path]:
         """The folders that no local connection may overlap."""
-        folders = self.store_url, self._environment.get("PACKHORSE_DATA_DIR")
-        return [Path(folder).resolve() for folder in folders if folder and not folder.startswith("s3://")]
+        folders = self.store_url, self._environment.get("PACKHORSE_DATA_DIR"), self.commands_dir
+        return [Path(each).resolve() for each in folders if each and not str(each).startswith("s3://")]
 
     def _read(self, name: str, parse: Callable[[str], T], default: str = "") -> T:
         text = self._environment.get(f"PACKHORSE_{name}", "").strip() or default

@@ -6,6 +6,7 @@ from typing import Any
 from shared.definitions.connections.agent import AgentConnection
 from shared.definitions.connections.base import Capability, Connection, Role
 from shared.definitions.connections.buckets import AzureBlobConnection, S3Connection
+from shared.definitions.connections.checks import ClamdConnection, HttpCheckConnection
 from shared.definitions.connections.databases import MysqlConnection, PostgresConnection
 from shared.definitions.connections.ftp import FtpConnection, FtpesConnection, FtpsConnection
 from shared.definitions.connections.local import LocalConnection
@@ -32,6 +33,8 @@ TYPES: dict[str, type[Connection]] = {
         PostgresConnection,
         MysqlConnection,
         WebhookConnection,
+        ClamdConnection,
+        HttpCheckConnection,
     )
 }
 

@@ -23,7 +23,7 @@ def _clean_password(text: str) -> str:
     return text
 
 
-def _clean_certificates(text: str) -> str:
+def clean_certificates(text: str) -> str:
     if "PRIVATE KEY" in text:
         raise ValueError("Holds a private key. Give only the certificates.")
     try:
@@ -74,7 +74,7 @@ class TlsFtpConnection(FtpConnection):
         "PEM. Trusted in place of the system's authorities.",
         "long_text",
         default=None,
-        clean=_clean_certificates,
+        clean=clean_certificates,
         advanced=True,
     )
     client_certificate: str | None = setting(
@@ -82,7 +82,7 @@ class TlsFtpConnection(FtpConnection):
         "PEM, for a server that asks for one. Put any issuing CA's after it.",
         "long_text",
         default=None,
-        clean=_clean_certificates,
+        clean=clean_certificates,
         most=client_certificates.LONGEST_PEM,
         advanced=True,
     )

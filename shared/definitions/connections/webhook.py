@@ -8,7 +8,7 @@ from shared.definitions.connections.base import Connection, Role
 from shared.definitions.connections.settings import secret, setting
 
 
-def _clean_url(text: str) -> str:
+def clean_url(text: str) -> str:
     try:
         url = httpx.URL(text)
         if url.scheme in ("http", "https") and url.host:
@@ -34,7 +34,7 @@ class WebhookConnection(Connection):
     label = "Webhook"
     role = Role.WEBHOOK
 
-    url: str = secret("URL", kind="line", required=True, example="https://example.com/hook", clean=_clean_url)
+    url: str = secret("URL", kind="line", required=True, example="https://example.com/hook", clean=clean_url)
     timeout: timedelta = setting("Timeout", "For an answer.", default=timedelta(seconds=30))
     secret: str = secret(
         "Signing secret", "whsec_ and at least 24 bytes in base64.", required=True, clean=_clean_secret
