@@ -76,9 +76,7 @@ def _started(program: Path, args: tuple[str, ...], file: Candidate) -> Iterator[
                 process_group=stack.enter_context(process_group()),
             )
         except (OSError, ValueError) as error:
-            raise Failure(
-                Code.CHECK_FAILED, f"The command {program.name} did not start: {_why(error)}"
-            ) from error
+            raise _not_started(program, error) from error
         stack.enter_context(process)
         stack.callback(process.kill)  # It may have left the group.
         yield process
@@ -98,11 +96,10 @@ def _environment(file: Candidate, folder: str) -> dict[str, str]:
     }
 
 
-def _why(error: Exception) -> str:
+def _not_started(program: Path, error: Exception) -> Failure:
     reason = getattr(error, "strerror", None) or error
-    return (
-        f"{reason}. It must be executable, and a script must start with a #! line that names its interpreter."
-    )
+    advice = "It must be executable, and a script's #! line must name an interpreter that is installed."
+    return Failure(Code.CHECK_FAILED, f"The command {program.name} did not start: {reason}. {advice}")
 
 
 def _ending(status: int) -> str:

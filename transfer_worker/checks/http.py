@@ -98,10 +98,8 @@ def _not_connected(service: str, error: Exception) -> Failure:
     cause: BaseException | None = error
     while cause and not isinstance(cause, ssl.SSLCertVerificationError):
         cause = cause.__cause__ or cause.__context__
-    if cause:
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        flaw = cause.verify_message.rstrip(".")
         advice = "If a private authority signed it, give the connection that ca_certificate."
-        return Failure(
-            Code.CHECK_FAILED,
-            f"{service} has a certificate that is not trusted: {cause.verify_message.rstrip('.')}. {advice}",
-        )
+        return Failure(Code.CHECK_FAILED, f"{service} has an untrusted certificate: {flaw}. {advice}")
     return Failure(Code.UNREACHABLE, f"{service} could not be reached: {error}.")
