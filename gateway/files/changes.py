@@ -46,7 +46,8 @@ _SETTLE = """
     WHERE id = %s"""
 _DISMISS = """
     UPDATE acknowledgements a SET is_open = false, dismissed_by = %s FROM deliveries d
-    WHERE d.id = a.delivery_id AND d.file_id = %s AND d.step_id = %s AND a.is_open AND a.status <> 'awaited'"""
+    WHERE d.id = a.delivery_id AND d.file_id = %s AND d.step_id = %s
+      AND a.is_open AND a.status <> 'awaited'"""
 _STILL_WAITING = """
     SELECT count(*) AS files, count(error) AS failed,
            (array_agg(error) FILTER (WHERE error IS NOT NULL))[1] AS error

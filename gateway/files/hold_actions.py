@@ -15,7 +15,7 @@ _FOR_GOOD = "It will go to no target and no import, and this can't be undone."
 _RISKS = {
     HoldCode.INFECTED: "The scanner has flagged this file. It goes on all the same.",
     HoldCode.UNSCANNABLE: "This file has not been scanned. It goes on all the same.",
-    HoldCode.DUPLICATE: "The same content has come before. If that went on too, it is now sent a second time.",
+    HoldCode.DUPLICATE: "The same content has come before. If that went on, this sends it a second time.",
 }
 
 

@@ -1,4 +1,4 @@
-"""The file behind which others wait: at an ordered target, or an import that takes a pickup's files together."""
+"""The file behind which others wait, at an ordered target or a `replace_batch` import."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -33,7 +33,9 @@ def _of_step(tx: Tx, step: JobStep) -> Holder | None:
     if failing := tx.execute(_FAILING_FIRST, [step.id]).fetchone():
         return Holder(failing["file_id"], failing["name"], "held")
     unchecked = holds.first_unchecked(tx, step.job_id, Match(step.match or ()))
-    return unchecked and Holder(unchecked.id, unchecked.name, "held" if step.is_ordered else "snapshot")
+    if unchecked is None:
+        return None
+    return Holder(unchecked.id, unchecked.name, "held" if step.is_ordered else "snapshot")
 
 
 def why_waiting(entry: Row, of_step: Wait, holder: Holder | None) -> Wait:

@@ -68,7 +68,7 @@ def await_answers(tx: Tx, step_id: int, delivery_ids: Sequence[int]) -> None:
 def _names(target: Target, delivery: Row) -> Json:
     assert target.acknowledgement
     path = printable(from_bytes(delivery["path"]))
-    suffix = layer_names.suffix(layer.type for layer in target.pack)
+    suffix = layer_names.suffix(target.pack)
     return {
         "id": delivery["id"],
         "names": answer_patterns(target.acknowledgement.name, path, suffix),

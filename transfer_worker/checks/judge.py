@@ -6,8 +6,6 @@ from datetime import timedelta
 from functools import partial
 from zoneinfo import ZoneInfo
 
-from shared.definitions.connections.checks import ClamdConnection, HttpCheckConnection
-
 from shared.definitions.checks import (
     ApprovalCheck,
     Check,
@@ -20,6 +18,7 @@ from shared.definitions.checks import (
     SizeCheck,
 )
 from shared.definitions.connections.base import Connection
+from shared.definitions.connections.checks import ClamdConnection, HttpCheckConnection
 from shared.definitions.sizes import parse_size
 from shared.errors import Code, Failure
 from shared.runs.attempt import Attempt
