@@ -1,4 +1,4 @@
-"""Notices that have no run behind them: a file that is late, held, uncollected or answered; an expiring key."""
+"""Notices that have no run behind them: a late, held, uncollected or answered file; an expiring key."""
 
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -89,11 +89,11 @@ def _of_acknowledgement(job: Job, run: Run, url: str) -> Alert:
     query = f"job_id={job.id}" if status == "accepted" else f"job_id={job.id}&acknowledgement={status}"
     link = _link_to(url, [file.id for file in files], query)
     what = files[0].name if len(files) == 1 else f"{len(files)} files"
+    verb = "has not answered" if status == "overdue" else status
 
     def outcome(file: AnsweredFile) -> str:
-        at = (
-            f"{datetime.fromisoformat(file.answered_at or file.due_at).astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
-        )
+        moment = datetime.fromisoformat(file.answered_at or file.due_at)
+        at = f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
         said = f"{status} at {at}, in {file.answer}" if file.answer else f"an answer was due by {at}"
         return f"delivered as {file.path}; {said}"
 
@@ -102,7 +102,7 @@ def _of_acknowledgement(job: Job, run: Run, url: str) -> Alert:
         event=notice.event,
         happened_at=run.due_at,
         zone=zone,
-        headline=f"{job.name}: {notice.target} {'has not answered' if status == 'overdue' else status} {what}",
+        headline=f"{job.name}: {notice.target} {verb} {what}",
         facts={f"{file.name} (file {file.id})": outcome(file) for file in files},
         advice=acknowledgements.ADVICE.get(status),
         link=link,

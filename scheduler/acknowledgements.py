@@ -30,9 +30,11 @@ _ANSWERED_DELIVERY = """
     LATERAL (SELECT %(name)s LIKE ANY(rejected_names) AS rejects) answer
     WHERE a.answer_job_id = %(job_id)s AND s.job_id = ANY(%(senders)s) AND d.began_at <= %(arrived_at)s
       AND (names || rejected_names @> ARRAY[%(pattern)s::text]
-           OR has_wildcard AND due_at > now() - interval '90 days' AND %(name)s LIKE ANY(names || rejected_names))
+           OR has_wildcard AND due_at > now() - interval '90 days'
+              AND %(name)s LIKE ANY(names || rejected_names))
       AND (a.answer_id IS NULL OR a.status = 'accepted' AND rejects)
-    ORDER BY a.is_open DESC, a.status = 'awaited' DESC, CASE WHEN a.status = 'awaited' THEN d.id ELSE -d.id END
+    ORDER BY a.is_open DESC, a.status = 'awaited' DESC,
+             CASE WHEN a.status = 'awaited' THEN d.id ELSE -d.id END
     LIMIT 1"""
 _RECORD_ANSWER = """
     WITH used AS (DELETE FROM possible_answers WHERE file_id = %(id)s),
@@ -70,7 +72,7 @@ def watch(database: Database) -> None:
 
 
 def _match(tx: Tx, job_ids: Sequence[int]) -> None:
-    """Under the senders' locks, a delivery is either on record now, or will have its answer looked at again."""
+    """Under the senders' locks, a delivery is on record now, or will have its answer looked at again."""
     senders = locks.lock_jobs(tx, [row["job_id"] for row in tx.execute(_SENDERS, job_ids)])
     answered = []
     for answer in tx.execute(_TAKE_ANSWERS, job_ids).fetchall():

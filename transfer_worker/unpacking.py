@@ -3,8 +3,8 @@
 from shared.definitions.steps import Unpacking
 from shared.errors import FileFailure
 from shared.runs.attempt import Attempt
-from shared.runs.file_steps import WaitingFile, process_files
-from shared.runs.ledger import NewFile
+from shared.runs.file_steps import process_files
+from shared.runs.ledger import NewFile, WaitingFile
 from transfer_worker import packing
 from transfer_worker.packing_config import PackingConfig
 from transfer_worker.pending_copies import PendingCopies

@@ -73,11 +73,11 @@ class HoldCode(StrEnum):
 _ADVICE = {
     HoldCode.INFECTED: "Tell the sender, and discard the file. Release it only if the scanner is mistaken.",
     HoldCode.UNSCANNABLE: "Raise the scanner's limit and check the file again, or release or discard it.",
-    HoldCode.REFUSED: "Ask for a corrected file and discard this one, or release it if the check is mistaken.",
+    HoldCode.REFUSED: "Discard it and ask for a corrected file, or release it if the check is mistaken.",
     HoldCode.WRONG_SIZE: "Ask the sender whether the file is right. Then release or discard it.",
     HoldCode.DUPLICATE: "Discard it, unless the sender confirms that it is meant to go a second time.",
     HoldCode.APPROVAL: "Have someone who neither uploaded nor triggered it release it, or discard it.",
-    HoldCode.UNROUTED: "Correct a target's match and release the file, release it to a target, or discard it.",
+    HoldCode.UNROUTED: "Correct a target's match and release it, release it to a target, or discard it.",
 }
 
 

@@ -97,8 +97,8 @@ class WaitingFile(Arrival):
 
 def same_content(file: str, other: str) -> str:
     """As SQL, whether two rows of `files` are one job's and have one SHA-256. An index finds the first."""
-    return f"""hashtextextended({file}.sha256, {file}.job_id) = hashtextextended({other}.sha256, {other}.job_id)
-               AND ({file}.job_id, {file}.sha256) = ({other}.job_id, {other}.sha256)"""
+    ours, theirs = (f"({row}.sha256, {row}.job_id)" for row in (file, other))
+    return f"hashtextextended{ours} = hashtextextended{theirs} AND {ours} = {theirs}"
 
 
 def record_files(

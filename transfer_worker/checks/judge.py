@@ -63,10 +63,8 @@ class Judge:
         if not (twin := self._twins[check.within].get(file.id)):
             return None
         when = twin.arrived_at.astimezone(ZoneInfo(self._attempt.job.timezone))
-        return Hold(
-            HoldCode.DUPLICATE,
-            f"It has the same content as {twin.name} (file {twin.id}), which came on {when:%Y-%m-%d at %H:%M %Z}.",
-        )
+        earlier = f"{twin.name} (file {twin.id}), which came on {when:%Y-%m-%d at %H:%M %Z}"
+        return Hold(HoldCode.DUPLICATE, f"It has the same content as {earlier}.")
 
     def _readable(self, file: WaitingFile) -> Candidate:
         self._attempt.current_file = file.path

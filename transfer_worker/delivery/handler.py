@@ -168,7 +168,7 @@ class _BacklogSender:
             return queries.next_deliveries(tx, self._attempt.step.id, last, BATCH_FILES)
 
     def _next_in_order(self, last: Delivery | None) -> list[Delivery]:
-        """None that arrived after a file which is still at its checks. The job's lock keeps that file there."""
+        """None that came after a file which is still at its checks. The job's lock keeps that one there."""
         with self._attempt.transaction() as tx:
             deliveries = queries.next_deliveries(
                 tx, self._attempt.step.id, last, BATCH_FILES, by_arrival=True
