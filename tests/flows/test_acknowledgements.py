@@ -130,7 +130,7 @@ def test_lost_answer_does_not_shift_the_next_to_the_wrong_delivery(stack, api, n
     job = new_job()
     yesterday = send(api, job)
     stack.sql(
-        "UPDATE acknowledgements SET due_at = now() FROM deliveries d WHERE d.id = delivery_id AND file_id = %s",
+        "UPDATE acknowledgements SET due_at = now() FROM deliveries WHERE id = delivery_id AND file_id = %s",
         yesterday["id"],
     )
     reach(api, yesterday, acknowledgement="overdue")

@@ -228,14 +228,21 @@ def test_removing_the_checks_lets_no_held_file_through(api, folder):
     assert (look(api, held)["status"], list(folder.contents())) == ("skipped", ["in/2"])
 
 
-@pytest.mark.parametrize(("action", "order"), [("release", "123"), ("discard", "13")])
+@pytest.mark.parametrize(
+    ("action", "order"),
+    [("release", [b"1", LARGE, b"3"]), ("discard", [b"1", b"3"])],
+    ids=["release", "discard"],
+)
 def test_held_file_holds_back_those_behind_it_on_an_ordered_target(stack, api, folder, action, order):
-    targets = [folder.target("bank/", ordered=True), folder.target("archive/", "archive")]
+    targets = [
+        folder.target("bank/pay", ordered=True, if_exists="rename"),
+        folder.target("archive/", "archive"),
+    ]
     job = api.job(checks=[SMALL], targets=targets)
-    _, held, last = (api.upload(job, name, LARGE if name == "2" else b"") for name in "123")
+    _, held, last = (api.upload(job, name, LARGE if name == "2" else name.encode()) for name in "123")
     api.settle(job)
 
-    assert sorted(folder.contents()) == ["archive/1", "archive/3", "bank/1"]
+    assert sorted(folder.contents()) == ["archive/1", "archive/3", "bank/pay"]
     [wait] = [state["waiting"] for state in look(api, last)["states"] if state["target"] == "bank"]
     assert (wait["code"], wait["file_id"]) == ("held", held["id"])
     assert api.run(job, target="bank")["result"]["waits_behind"] == {"file_id": held["id"], "name": "2"}
@@ -245,8 +252,7 @@ def test_held_file_holds_back_those_behind_it_on_an_ordered_target(stack, api, f
     act(api, action, held)
     reach(api, last, status="delivered")
 
-    arrivals = sorted((folder.root / "bank").iterdir(), key=lambda path: path.stat().st_ctime_ns)
-    assert "".join(path.name for path in arrivals) == order
+    assert [content for _, content in sorted(folder.contents("bank").items())] == order
 
 
 def test_held_file_holds_back_no_target_that_would_not_take_it(api, folder):

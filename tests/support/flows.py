@@ -21,7 +21,7 @@ def offered(file):
 
 
 def troubles(api, job):
-    [state] = api.get("/overview/jobs", job_id=job["id"])["items"]
+    [state] = api.get("/overview/jobs", id=job["id"])["items"]
     return [(each["status"], each["cause"], each["files"]) for each in state["attention"]]
 
 
