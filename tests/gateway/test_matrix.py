@@ -84,7 +84,10 @@ ROUTES = {
         "POST /files/{id}/skip",
         "POST /files/{id}/confirm",
         "POST /files/{id}/reimport",
-        "POST /files/{id}/unpack",
+        *(
+            f"POST /files/{{id}}/{action}"
+            for action in ("unpack", "release", "discard", "recheck", "dismiss")
+        ),
     ],
     "upload": ["PUT /jobs/{id}/files/{name}"],
     "agents": ["POST /agent/check-in", "POST /agent/claims", "POST /agent/calls"],
