@@ -16,6 +16,7 @@ from shared.db.pool import Database, Row, Tx
 from shared.definitions.connections import read_connection
 from shared.definitions.connections.mailbox import MailboxConnection
 from shared.errors import printable
+from shared.mailboxes import audit
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +31,6 @@ _HAS_LOGGED_IN = (
 _RECORD = """
     INSERT INTO mailbox_logins (connection_id, worker_id, address, client, method, refusal)
     SELECT id, %s, %s, %s, %s, %s FROM connections WHERE id = %s FOR KEY SHARE RETURNING id"""
-_AUDIT = """INSERT INTO audit (user_name, action, resource, resource_id, name, changes, details)
-            VALUES ('sftp-server', 'login_failed', 'connection', %s, %s, '{}', %s)"""
 
 
 @dataclass(frozen=True)
@@ -106,9 +105,9 @@ class Accounts:
             guesses.drop_old(tx)
             # An unknown name is not kept, because people type their password there by mistake.
             details = {"address": address, "client": visitor.client, "cause": cause}
-            tx.execute(_AUDIT, [mailbox and mailbox.id, mailbox and mailbox.name, details])
+            audit.record(tx, "login_failed", mailbox.id if mailbox else None, details)
             if mailbox:
-                tx.execute(_RECORD, [self._worker_id, address, visitor.client, None, cause, mailbox.id])
+                self._record(tx, visitor, mailbox, refusal=cause)
         log.warning(
             "Refused a login from %s to %s: %s", address, mailbox.name if mailbox else "no mailbox", cause
         )
@@ -117,22 +116,24 @@ class Accounts:
         """Once in each window."""
         is_first = guesses.count(tx, "sftp throttled", visitor.guess_subjects["sftp address"])["count"] == 1
         if is_first and visitor.mailbox:
-            values = [
-                self._worker_id,
-                str(visitor.address),
-                visitor.client,
-                None,
-                "throttled",
-                visitor.mailbox.id,
-            ]
-            tx.execute(_RECORD, values)
+            self._record(tx, visitor, visitor.mailbox, refusal="throttled")
 
     def record_login(self, visitor: Visitor, mailbox: MailboxConnection, method: str) -> int | None:
         """None if the mailbox has just been deleted."""
-        values = [self._worker_id, str(visitor.address), visitor.client, method, None, mailbox.id]
         with self._database.transaction() as tx:
             guesses.forget(tx, "sftp name and address", visitor.guess_subjects["sftp name and address"])
-            row = tx.execute(_RECORD, values).fetchone()
+            return self._record(tx, visitor, mailbox, method=method)
+
+    def _record(
+        self,
+        tx: Tx,
+        visitor: Visitor,
+        mailbox: MailboxConnection,
+        method: str | None = None,
+        refusal: str | None = None,
+    ) -> int | None:
+        values = [self._worker_id, str(visitor.address), visitor.client, method, refusal, mailbox.id]
+        row = tx.execute(_RECORD, values).fetchone()
         return row["id"] if row else None
 
     def record_ends(self, login_ids: Collection[int]) -> None:

@@ -10,7 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import asyncssh
 
@@ -30,14 +30,18 @@ _PACKET_OVERHEAD = 64
 """So that tiny packets count for the memory that they take."""
 
 
+class _Packet(NamedTuple):
+    data: bytes
+    arrived_at: float
+
+
 class SftpChannel(asyncssh.SSHServerSession[bytes]):
     """The base class refuses a shell and a command."""
 
     def __init__(self, resources: Resources, mailbox: Mailbox, transport: Transport) -> None:
         self._resources, self._transport, self._share = resources, transport, resources.share_of(mailbox.id)
         self._session = Session(mailbox)
-        self._stream, self._packets, self._queued = bytearray(), deque[bytes](), 0
-        self._arrivals = deque[float]()
+        self._stream, self._packets, self._queued = bytearray(), deque[_Packet](), 0
         self._wake = asyncio.Event()
         self._active_at = asyncio.get_running_loop().time()
         self._is_working = self._is_at_end = self._is_window_full = self.is_lost = False
@@ -68,8 +72,7 @@ class SftpChannel(asyncssh.SSHServerSession[bytes]):
             if not 5 <= length <= limits.LONGEST_PACKET:
                 self._break_off(f"An SFTP packet must have from 5 to {limits.LONGEST_PACKET} bytes.")
             elif len(stream) >= 4 + length:
-                self._packets.append(bytes(memoryview(stream)[4 : 4 + length]))
-                self._arrivals.append(time.monotonic())
+                self._packets.append(_Packet(bytes(memoryview(stream)[4 : 4 + length]), time.monotonic()))
                 del stream[: 4 + length]
                 self._queued += length + _PACKET_OVERHEAD
                 self._has_heard = True
@@ -118,12 +121,11 @@ class SftpChannel(asyncssh.SSHServerSession[bytes]):
             await self._in_thread(self._session.holds.release)
 
     async def _answer(self) -> None:
-        packets, has_heard = list(self._packets), self._has_heard
+        packets, has_heard = [packet.data for packet in self._packets], self._has_heard
         answers = await self._in_thread(lambda: self._session.answer(packets, has_heard))
-        asked_at = self._arrivals[0]
+        asked_at = self._packets[0].arrived_at
         for _ in answers.replies:
-            self._arrivals.popleft()
-            self._queued -= len(self._packets.popleft()) + _PACKET_OVERHEAD
+            self._queued -= len(self._packets.popleft().data) + _PACKET_OVERHEAD
         self._has_heard = False
         with suppress(BrokenPipeError):
             self._channel.write_stderr("".join(f"{line}\n" for line in answers.messages).encode())

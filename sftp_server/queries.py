@@ -11,7 +11,7 @@ from psycopg.types.json import Jsonb
 from shared.db import guesses
 from shared.db.pool import Tx, one
 from shared.endpoints.paths import to_bytes
-from shared.mailboxes import entries
+from shared.mailboxes import audit, entries
 from shared.mailboxes.entries import Entry
 from shared.runs.ledger import UNFINISHED_FOR
 
@@ -43,9 +43,6 @@ _COLLECT = """
     UPDATE deliveries d SET collection = 'collected', collected_at = now() FROM steps s
     WHERE d.id = %s AND s.id = d.step_id AND d.collected_at IS NULL
     RETURNING s.spec->>'after_collection' = 'remove' AS removes"""
-_AUDIT_NO_ROOM = """
-    INSERT INTO audit (user_name, action, resource, resource_id, name, changes, details)
-    SELECT 'sftp-server', 'upload_refused', 'connection', id, name, '{}', %s FROM connections WHERE id = %s"""
 _REMOVE_SOON = """UPDATE mailbox_entries SET is_held = true, look_at = now() + %s WHERE delivery_id = %s
                   RETURNING id"""
 
@@ -162,7 +159,7 @@ def is_withdrawn(tx: Tx, delivery_id: int) -> bool:
 def audit_no_room(tx: Tx, mailbox_id: int, message: str) -> None:
     """Once in each window, however often the partner tries."""
     if guesses.count(tx, "sftp no room", str(mailbox_id))["count"] == 1:
-        tx.execute(_AUDIT_NO_ROOM, [{"message": message}, mailbox_id])
+        audit.record(tx, "upload_refused", mailbox_id, {"message": message})
 
 
 def end_holds(tx: Tx, entry_ids: Sequence[int]) -> None:

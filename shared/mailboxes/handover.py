@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from shared.db.pool import Tx
 from shared.errors import printable
-from shared.mailboxes import entries, layout
+from shared.mailboxes import audit, entries, layout
 from shared.mailboxes.entries import Entry
 from shared.mailboxes.layout import Taker
 from shared.mailboxes.readiness import Plan
@@ -43,9 +43,6 @@ _NOTES = "SELECT * FROM mailbox_entries WHERE connection_id = %s AND state = 'ta
 _KEEP_AS_NOTES = """
     UPDATE mailbox_entries SET state = 'taken', is_listed = false, store_key = NULL, look_at = now() + %s
     WHERE id = ANY(%s) AND state = 'uploaded'"""
-_AUDIT_REPEAT = """
-    INSERT INTO audit (user_name, action, resource, resource_id, name, changes, details)
-    SELECT 'sftp-server', 'repeat', 'connection', id, name, '{}', %s FROM connections WHERE id = %s"""
 
 
 def hand_over(tx: Tx, mailbox_id: int) -> None:
@@ -72,7 +69,7 @@ def _take(tx: Tx, mailbox_id: int, job: Job, taker: Taker, uploads: Sequence[Ent
         assert upload.sha256 and upload.store_key
         # These bytes came under this name before, and the partner may not have heard that they did.
         if in_doubt.pop((upload.path, upload.sha256), None):
-            tx.execute(_AUDIT_REPEAT, [{"path": printable(upload.path), "sha256": upload.sha256}, mailbox_id])
+            audit.record(tx, "repeat", mailbox_id, {"path": printable(upload.path), "sha256": upload.sha256})
         else:
             path, mtime = upload.path.removeprefix(taker.folder).lstrip("/"), upload.mtime.timestamp()
             files.append(
