@@ -66,6 +66,20 @@ groups:
         annotations:
           summary: The {{ $labels.kind }} of {{ $labels.job_name }} has failed. The overview tells why.
 
+      # An approval takes a while.
+      - alert: PackhorseFileHeld
+        expr: max by (job_id, job_name, owner) (packhorse_job_attention_seconds{status="held"}) > 4 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: A file of {{ $labels.job_name }} has been held for over 4 hours. Release or discard it.
+
+      - alert: PackhorseDeliveryLate
+        expr: max by (job_id, job_name, owner, target) (packhorse_job_attention_seconds{status="late", kind="delivery"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A delivery of {{ $labels.job_name }}, or the partner's answer to it, is late. The overview tells which.
+
       - alert: PackhorseFileLate
         expr: max by (job_id, job_name, owner) (packhorse_job_late_seconds) > 0
         labels: {severity: warning}

@@ -10,6 +10,7 @@ tests:
       - {series: 'packhorse_queue_dead{queue="transfer"}', values: 0+0x30}
       - {series: packhorse_schedule_lateness_seconds, values: 1+0x30}
       - {series: 'packhorse_job_attention_seconds{job_id="1", status="retrying"}', values: 10+60x30}
+      - {series: 'packhorse_job_attention_seconds{job_id="1", status="held"}', values: 10+60x30}
       - {series: 'packhorse_backlog_oldest_seconds{job_id="1"}', values: 86400+0x30}
       - {series: packhorse_sftp_failed_logins, values: 500+0x30}
       - {series: 'packhorse_mailbox_failed_logins{mailbox="acme"}', values: 2+0x30}
@@ -30,6 +31,8 @@ tests:
       - {series: 'packhorse_queue_dead{queue="transfer"}', values: 1+0x30}
       - {series: packhorse_schedule_lateness_seconds, values: 200+0x30}
       - {series: 'packhorse_job_attention_seconds{job_id="1", status="failed"}', values: 10+60x30}
+      - {series: 'packhorse_job_attention_seconds{job_id="1", status="held"}', values: 15000+60x30}
+      - {series: 'packhorse_job_attention_seconds{job_id="1", status="late", kind="delivery"}', values: 10+60x30}
       - {series: 'packhorse_backlog_oldest_seconds{job_id="1"}', values: 100000+0x30}
       - {series: 'packhorse_job_late_seconds{job_id="1"}', values: 60+60x30}
       - {series: 'packhorse_mailbox_failed_logins{mailbox="acme"}', values: 5+0x30}
@@ -48,6 +51,8 @@ tests:
           - {labels: '{alertname="PackhorseDeadMessages"}', value: 1}
           - {labels: '{alertname="PackhorseScheduleLate"}', value: 1}
           - {labels: '{alertname="PackhorseJobFailing"}', value: 1}
+          - {labels: '{alertname="PackhorseFileHeld"}', value: 1}
+          - {labels: '{alertname="PackhorseDeliveryLate"}', value: 1}
           - {labels: '{alertname="PackhorseFileLate"}', value: 1}
           - {labels: '{alertname="PackhorseBacklogOld"}', value: 1}
           - {labels: '{alertname="PackhorseMailboxLoginsFailing"}', value: 1}
