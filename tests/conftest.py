@@ -14,6 +14,7 @@ from packhorse.up.rabbitmq import PrivateRabbitMQ
 from tests.support import fork_server
 from tests.support.azurite import Azurite
 from tests.support.buckets import BucketPlace, Container, S3Bucket
+from tests.support.clamd import Clamd
 from tests.support.ftp_stub import FtpStub
 from tests.support.mailboxes import Mailbox
 from tests.support.mariadb import MariaDB
@@ -172,6 +173,18 @@ def new_mailbox(stack, api, tmp_path):
 @pytest.fixture
 def mailbox(new_mailbox):
     return new_mailbox()
+
+
+@pytest.fixture(scope="session")
+def clamd(tmp_path_factory):
+    with Clamd(tmp_path_factory.mktemp("clamd")) as server:
+        yield server
+
+
+@pytest.fixture
+def scanner(stack, api, clamd):
+    """A connection to it, lent to `api`."""
+    return stack.lend(clamd.connection(), api)
 
 
 class Warehouse:
