@@ -25,6 +25,7 @@ x-packhorse: &packhorse
     PACKHORSE_STORE_RESERVE:
     PACKHORSE_SFTP_ADDRESS:
     PACKHORSE_SFTP_IDLE:
+    PACKHORSE_COMMANDS_DIR: # mount it too: see docs/check-services.md
     AWS_ACCESS_KEY_ID:
     AWS_SECRET_ACCESS_KEY:
     AWS_DEFAULT_REGION:

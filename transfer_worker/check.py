@@ -5,6 +5,7 @@ from itertools import islice
 from shared.db import jump_hosts
 from shared.definitions.connections.base import Connection, FileConnection
 from shared.definitions.connections.buckets import BucketConnection
+from shared.definitions.connections.checks import ClamdConnection
 from shared.definitions.connections.databases import DatabaseConnection
 from shared.definitions.parsing import Json
 from shared.definitions.probes import WriteProbe
@@ -13,6 +14,7 @@ from shared.errors import MOST_LISTED, Code, FileFailure, printable
 from shared.runs.attempt import Attempt
 from shared.runs.requests import ConnectionCheck
 from transfer_worker import query
+from transfer_worker.checks.scan import describe_scanner
 from transfer_worker.preview import preview
 from transfer_worker.probe.search import SettingsSearch
 from transfer_worker.protocols.absence import PassingFailure
@@ -29,6 +31,8 @@ def check(attempt: Attempt, resources: WorkerResources) -> None:
             preview(attempt, resources)
         elif isinstance(connection := attempt.connection, DatabaseConnection):
             attempt.result = {"server_version": query.server_version(connection)}
+        elif isinstance(connection, ClamdConnection):
+            attempt.result = describe_scanner(connection, attempt.raise_if_stopped)
         else:
             _list(attempt, resources)
             if probe := attempt.run.params_as(ConnectionCheck).write:

@@ -59,7 +59,7 @@ def plan_check(body: Json, id: int) -> Json:
 def _plan(row: Row, request: ConnectionCheck) -> Json:
     connection = read_connection(row | row["spec"])
     if Capability.CHECK not in connection.capabilities:
-        raise Problem(409, f"A {connection.type} has nothing to log in to.")
+        raise Problem(409, f"A connection of the type {connection.type} has nothing to log in to.")
     if not request.write:
         return {"description": "It logs in, and writes nothing.", "paths": []}
     if not isinstance(connection, FileConnection):

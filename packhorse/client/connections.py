@@ -77,6 +77,8 @@ def check(
             say(f"{name} works.")
             if reason := run["result"].get("cannot_list"):
                 say(f"It can't list. {reason}")
+            if caution := run["result"].get("caution"):
+                say(caution)
         elif _is_untrusted(run) and run["result"]:  # A jump host's key is not in the result.
             _warn_if_changed(run)
             say("If the partner confirms this fingerprint, `packhorse connections trust` accepts it.")

@@ -312,7 +312,9 @@ def test_connection(form, warehouse, tmp_path, stack):
     )
     public_key = Ed25519PrivateKey.generate().public_key()
     urls = {"postgres": warehouse.url, "mysql": "mysql://dana:sesame@127.0.0.1/erp", "webhook": stack.url}
+    urls["http"] = stack.url
     samples = {
+        "authorization": "Bearer sesame",
         "root": str(tmp_path),
         "private_key": ssh_key.decode(),
         "password": "correct horse battery",

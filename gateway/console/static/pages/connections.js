@@ -58,7 +58,7 @@ async function index() {
       empty(
         "No connections yet",
         isAdmin()
-          ? "A connection is a partner's server or mailbox, a folder, a database or a webhook."
+          ? "A connection is a partner's server or mailbox, a folder, a database, a webhook or a service that checks files."
           : "Ask an admin to lend you one.",
       ),
     );
