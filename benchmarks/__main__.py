@@ -7,6 +7,7 @@ import click
 
 from benchmarks import (
     buckets,
+    checks,
     dispatch,
     large_export,
     large_import,
@@ -22,6 +23,7 @@ from tests.support.stack import WITH_SFTP
 
 ON_ONE_STACK = {
     "sftp-small": transfers.sftp_small,
+    "checks": checks.measure,
     "sftp-far": transfers.sftp_far,
     "sftp-near": transfers.sftp_near,
     "ftpes-large": transfers.ftpes_large,

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from statistics import median
 
-from benchmarks.measuring import OURS, timed_run
+from benchmarks.measuring import OURS, timed, timed_run
 from benchmarks.peers import Route
 from tests.support.api import unique
 from tests.support.places import Place
@@ -63,6 +63,22 @@ class Course:
         for way, name, taken in laps:
             seconds[way].setdefault(name, []).append(taken)
         return {way: {name: median(each) for name, each in seconds[way].items()} for way in WAYS}
+
+    def pick_up_and_check(self, checks):
+        """Seconds from the trigger until every file has passed, and waits for its target."""
+        api, place = self._api, self._place
+        job = api.job(place.source(), checks=checks, targets=[place.target(schedule={"type": "manual"})])
+
+        def work():
+            api.wait(api.trigger(job))
+            while open_runs := [run for run in api.runs(job) if not run["finished_at"]]:
+                api.wait(open_runs[0])
+
+        os.sync()
+        seconds = timed(work)
+        ready = "SELECT FROM deliveries d JOIN files f ON f.id = d.file_id WHERE f.job_id = %s"
+        assert len(self._stack.sql(ready, job["id"])) == len(self._hashes)
+        return seconds
 
     def _packhorse(self):
         api, place, folder = self._api, self._place, unique("in")
