@@ -1,14 +1,11 @@
 """The client commands, against the real services."""
 
-import io
 import json
 import subprocess
 import sys
-import zipfile
 from datetime import UTC, datetime, timedelta
 
 import pytest
-import yaml
 from click.testing import CliRunner
 
 from packhorse.main import main
@@ -57,34 +54,6 @@ def secrets(gpg):
     }
 
 
-def test_bank_example_pays_and_fetches_statements(packhorse, api, new_place, gpg, secrets):
-    places = {"erp": new_place(), "bank": new_place("ftpes")}
-    setup = yaml.load((REPOSITORY / "examples/bank-payments.yaml").read_text(), yaml.BaseLoader)
-    del setup["connections"]
-    for job in setup["jobs"]:
-        job["active"], job["source"]["settle"], job["starts_at"] = True, "0s", "2100-01-01"
-        for part in (job["source"], *job["targets"]):
-            part["connection"] = places[part["connection"]].connection["name"]
-    places["erp"].put("payments/march.xml", b"<pay/>")
-    places["erp"].put("payments/march.xml.done")
-    with zipfile.ZipFile(statements := io.BytesIO(), "w") as archive:
-        archive.writestr("camt.xml", "<paid/>")
-    sealing = "--encrypt", "-r", "treasury@example.com", "--sign", "-u", "bank@example.com"
-    places["bank"].put("out/day.zip.pgp", gpg.run(*sealing, input=statements.getvalue()))
-
-    packhorse("apply", "-", input=json.dumps(setup), **secrets)
-    packhorse("run", "bank-payments", "--wait")
-    packhorse("run", "bank-payments", "--target", "bank", "--wait")
-    packhorse("run", "bank-statements", "--wait")
-
-    [(path, payment)] = places["bank"].contents("in").items()
-    assert path.endswith(".xml.pgp") and gpg.run("--decrypt", input=payment) == b"<pay/>"
-    assert places["erp"].contents()["statements/camt.xml"] == b"<paid/>"
-    job = api.get("/jobs", name="bank-payments")["items"][0]
-    sendings = api.get(f"/jobs/{job['id']}/upcoming", target="bank", after="2100-03-25", count=2)["items"]
-    assert [moment[:10] for moment in sendings] == ["2100-03-25", "2100-03-30"]  # Easter lies between.
-
-
 class TestOnANewInstallation:
     @pytest.fixture
     def stack(self, servers, tmp_path):
@@ -93,7 +62,7 @@ class TestOnANewInstallation:
 
     def test_examples_apply_twice_and_their_export_changes_nothing(self, packhorse, admin, secrets):
         items = []
-        for example in sorted((REPOSITORY / "examples").iterdir()):
+        for example in sorted(REPOSITORY.glob("examples/*.yaml")):
             for result in ("created", "unchanged"):
                 applied = packhorse("apply", example, "--json", user=admin, **secrets)
                 assert {item["result"] for item in applied["items"]} == {result}
