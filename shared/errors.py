@@ -126,7 +126,19 @@ class Code(StrEnum):
         "Ask the partner for a sound file, or correct how the source unpacks it and unpack it again.",
     )
     BAD_SIGNATURE = "bad_signature", False, "Confirm the partner's signing key, then unpack the file again."
-    WRONG_KEY = "wrong_key", False, "Store the right key, then unpack or send the file again."
+    SIGNATURE_MISSING = (
+        "signature_missing",
+        True,
+        "A file and its detached signature go on only together. Ask the partner for the one that is missing, "
+        "or skip the other.",
+    )
+    BAD_TEXT = (
+        "bad_text",
+        False,
+        "Correct the text layer's encodings, then unpack or send the file again; or skip it, and ask for a "
+        "corrected one.",
+    )
+    WRONG_KEY = "wrong_key", False, "Store the right key or password, then unpack or send the file again."
     KEY_EXPIRED = "key_expired", False, "Store the renewed key, then unpack or send the file again."
 
     CHECK_FAILED = (

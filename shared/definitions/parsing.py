@@ -6,10 +6,12 @@ from typing import Any, Literal, TypeVar
 from zoneinfo import ZoneInfo
 
 import cattrs
+from cattrs.gen import make_dict_structure_fn, override
 
 from shared.definitions.durations import parse_duration
 from shared.definitions.exports import Export
 from shared.definitions.formats import FixedField, Span, Trailer
+from shared.definitions.layers import LayerSpec
 from shared.definitions.steps import MailboxSource, Source, Upload
 
 T = TypeVar("T")
@@ -22,6 +24,10 @@ def _duration_or(word: str) -> Callable[[str, object], timedelta | str]:
 
 def _plain_or(kind: type) -> Callable[[object, object], object]:
     return lambda value, _: _converter.structure(value, kind) if isinstance(value, Mapping) else value
+
+
+def _key_ids(value: int | list[int] | None, _: object) -> tuple[int, ...]:
+    return (value,) if isinstance(value, int) else tuple(value or ())
 
 
 _converter = cattrs.Converter()
@@ -40,6 +46,18 @@ _converter.register_structure_hook(str | FixedField, _plain_or(FixedField))
 _converter.register_structure_hook(int | Span, _plain_or(Span))
 _converter.register_structure_hook(int | Span | None, _plain_or(Span))
 _converter.register_structure_hook(Trailer | Literal[False] | None, _plain_or(Trailer))
+_converter.register_structure_hook(
+    LayerSpec,
+    make_dict_structure_fn(
+        LayerSpec,
+        _converter,
+        key=override(struct_hook=_key_ids),
+        sign=override(struct_hook=_key_ids),
+        verify=override(struct_hook=_key_ids),
+        from_encoding=override(rename="from"),
+        to_encoding=override(rename="to"),
+    ),
+)
 _SOURCES = {"pull": Source, "agent": Source, "upload": Upload, "mailbox": MailboxSource, "export": Export}
 _converter.register_structure_hook(
     Source | Upload | MailboxSource | Export,
