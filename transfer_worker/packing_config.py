@@ -1,4 +1,4 @@
-"""A step's `pack` or `unpack`, with its keys, as it stood when an attempt began."""
+"""A step's `pack` or `unpack`, with its keys and passwords, as it stood when an attempt began."""
 
 import hashlib
 import json
@@ -25,20 +25,17 @@ class PackingConfig:
         self.specs = attempt.step.stored_layers
         self.layers = [
             Layer(
-                spec.type,
-                self._load_key(spec.key),
-                self._load_key(spec.sign or spec.verify),
-                spec.armor,
-                spec.encoding,
-                spec.suffix,
-                spec.detached,
+                spec,
+                tuple(map(self._load_key, spec.key)),
+                tuple(map(self._load_key, spec.sign or spec.verify)),
+                self._load_password(spec.password_id) if spec.password_id else None,
             )
             for spec in layers
         ]
 
     def fingerprint(self, name: str) -> str:
         """Changes with anything that would have a file of this name packed otherwise."""
-        keys = [key.armored for layer in self.layers for key in (layer.key, layer.signer) if key]
+        keys = [key.armored for layer in self.layers for key in (*layer.keys, *layer.signers)]
         return hashlib.sha256(json.dumps([name, self.specs, keys]).encode()).hexdigest()
 
     def require_current(self) -> None:
@@ -49,12 +46,17 @@ class PackingConfig:
         if (present["specs"], present["versions"]) != (self.specs, self._versions):
             raise Failure(Code.INTERRUPTED, _CHANGED)
 
-    def _load_key(self, id: int | None) -> Key | None:
-        if id is None:
-            return None
+    def _load_key(self, id: int) -> Key:
         with self._attempt.unfenced_transaction() as tx:
             row = tx.execute("SELECT name, secrets, version FROM keys WHERE id = %s", [id]).fetchone()
         if row is None:
             raise Failure(Code.INTERRUPTED, _CHANGED)
         self._versions.setdefault(str(id), row["version"])
         return Key(row["name"], **self._attempt.open_secrets(row["secrets"]))
+
+    def _load_password(self, id: int) -> str:
+        with self._attempt.unfenced_transaction() as tx:
+            row = tx.execute("SELECT secrets FROM zip_passwords WHERE id = %s", [id]).fetchone()
+        if row is None:
+            raise Failure(Code.INTERRUPTED, _CHANGED)
+        return str(self._attempt.open_secrets(row["secrets"])["password"])

@@ -92,6 +92,13 @@ class Home:
                 raise Failure(Code.INTERNAL, f"gpg was ended by signal {-process.returncode}.")
         outcome.succeeded = process.returncode == 0
 
+    def write(self, name: str, content: bytes) -> str:
+        """Put a small file in the home, for a command that reads two, and return its path."""
+        path = Path(self._folder, name)
+        with using_temp_space():
+            path.write_bytes(content)
+        return str(path)
+
     def unlock(self, keygrips: Iterable[str], passphrase: str) -> None:
         """Give the agent a key's passphrase.
 

@@ -23,7 +23,7 @@ class Vault:
         try:
             secrets: dict[str, str] = json.loads(self._fernet.decrypt(sealed))
         except InvalidToken:
-            message = "The secrets of the connection or key were encrypted with another PACKHORSE_SECRET_KEY."
+            message = "The stored secrets were encrypted with another PACKHORSE_SECRET_KEY."
             raise Failure(Code.SECRET_UNREADABLE, message) from None
         return secrets
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from shared.definitions.layers import LayerSpec
 
 # Unless a layer has its own `suffix`, packing adds the first, and unpacking takes off any.
-_SUFFIXES = {"zip": (".zip",), "gzip": (".gz",), "pgp": (".pgp", ".gpg", ".asc")}
+_SUFFIXES = {"zip": (".zip",), "gzip": (".gz",), "pgp": (".pgp", ".gpg", ".asc"), "text": ("",)}
 _SIGNATURE = ".sig"
 
 
@@ -26,12 +26,18 @@ def unpacked_path(layers: Iterable[LayerSpec], path: str) -> str:
         folder, name = posixpath.split(path)
         if layer.type == "zip":
             path = posixpath.join(folder, "*")
-        elif ending := next((each for each in _suffixes(layer) if has_suffix(name, each)), None):
+        elif ending := next((each for each in _suffixes(layer) if _has_suffix(name, each)), None):
             path = path[: -len(ending)]
     return path
 
 
-def has_suffix(name: str, ending: str) -> bool:
+def signed_path(layers: Iterable[LayerSpec], path: str) -> str | None:
+    """If this is the path of a detached signature, that of the file which it signs."""
+    ending = signature_suffix(layers)
+    return path[: -len(ending)] if ending and _has_suffix(posixpath.basename(path), ending) else None
+
+
+def _has_suffix(name: str, ending: str) -> bool:
     """In any case, and only if a name would be left without it."""
     stem, end = name[: -len(ending)], name[-len(ending) :]
     return bool(stem.strip(".")) and end.lower() == ending.lower()

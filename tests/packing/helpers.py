@@ -6,10 +6,18 @@ from types import SimpleNamespace
 
 import pytest
 
+from shared.crypto.openpgp_keys import Key
+from shared.definitions.layers import LayerSpec
 from shared.errors import FileFailure
-from transfer_worker.packing import pack, unpack
+from transfer_worker.packing import Layer, pack, unpack
 
 CONTENT = random.Random(1).randbytes(600_000)
+
+
+def layer(type, key=(), signer=(), armor=False, password=None, **spec):
+    """`key` and `signer` are each one key or several."""
+    keys, signers = ((each,) if isinstance(each, Key) else tuple(each or ()) for each in (key, signer))
+    return Layer(LayerSpec(type=type, armor=armor, **spec), keys, signers, password)
 
 
 def packed(layers, content=CONTENT, name="a.csv", raise_if_stopped=lambda: None):

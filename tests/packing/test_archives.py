@@ -18,10 +18,10 @@ import pytest
 from shared.definitions.layer_names import suffix
 from shared.definitions.layers import LayerSpec
 from shared.errors import Failure, FileFailure
-from tests.packing.helpers import CONTENT, packed, refusal, unpacked, zipped
-from transfer_worker.packing import Layer, limits, unpack
+from tests.packing.helpers import CONTENT, layer, packed, refusal, unpacked, zipped
+from transfer_worker.packing import limits, unpack
 
-ZIP, GZIP = Layer("zip"), Layer("gzip")
+ZIP, GZIP = layer("zip"), layer("gzip")
 SOUND = zipped({"a.csv": CONTENT})
 
 
@@ -78,9 +78,11 @@ def with_unmarked_name(raw):
     return zipped({"Q" * len(raw): ""}).replace(b"Q" * len(raw), raw)
 
 
-@pytest.mark.parametrize("layer", [ZIP, replace(ZIP, encoding="cp437")], ids=["default", "cp437"])
-def test_unmarked_member_name_is_read_in_the_layers_encoding(layer):
-    assert list(unpacked([layer], with_unmarked_name("März".encode(layer.encoding)))) == ["in/März"]
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_unmarked_member_name_is_read_in_the_layers_encoding(encoding):
+    assert list(unpacked([layer("zip", encoding=encoding)], with_unmarked_name("März".encode(encoding)))) == [
+        "in/März"
+    ]
 
 
 def test_member_name_that_is_marked_as_utf8_overrules_the_layer():
@@ -131,14 +133,14 @@ def test_bad_gzip_is_refused(spoil):
     assert refusal(unpacked, [GZIP], spoil(gzip.compress(b"content"))).startswith("bad_archive")
 
 
-@pytest.mark.parametrize("layer", [ZIP, GZIP], ids=["zip", "gzip"])
-def test_any_damage_is_refused_or_harmless(layer):
-    sound, chance = packed([layer], b"content"), random.Random(2)
+@pytest.mark.parametrize("each", [ZIP, GZIP], ids=["zip", "gzip"])
+def test_any_damage_is_refused_or_harmless(each):
+    sound, chance = packed([each], b"content"), random.Random(2)
     for _ in range(2000):
         spoiled = bytearray(sound)
         spoiled[chance.randrange(len(sound))] = chance.randrange(256)
         try:
-            assert list(unpacked([layer], spoiled).values()) == [b"content"]
+            assert list(unpacked([each], spoiled).values()) == [b"content"]
         except Failure as failure:
             assert failure.code == "bad_archive"
 

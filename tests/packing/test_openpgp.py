@@ -12,11 +12,11 @@ import pytest
 
 from shared.crypto.gnupg import throwaway_home
 from shared.crypto.openpgp_keys import Key
-from tests.packing.helpers import CONTENT, packed, refusal, unpacked, zipped
+from tests.packing.helpers import CONTENT, layer, packed, refusal, unpacked, zipped
 from tests.packing.packets import in_ocb_mode, literal, password_first
 from tests.support.gnupg import LONG_AGO, GnuPG
 from tests.support.waiting import eventually
-from transfer_worker.packing import Layer, limits, pack, prepared, unpack
+from transfer_worker.packing import limits, pack, prepared, unpack
 
 PASSPHRASE = "grüne Wiese "
 TEXT = b"HDR 1\r\nPAY\r2\r\n"
@@ -44,7 +44,7 @@ def private(gpg, name):
 
 @pytest.fixture(scope="module")
 def inbound(gpg):
-    with prepared([Layer("pgp", private(gpg, "us"), public(gpg, "bank"))]) as layers:
+    with prepared([layer("pgp", private(gpg, "us"), public(gpg, "bank"))]) as layers:
         yield layers
 
 
@@ -53,13 +53,13 @@ def inbound(gpg):
 def test_signed_and_encrypted_files_go_both_ways(gpg, ours, theirs, armor, tmp_path):
     options = "--passphrase", PASSPHRASE, "--status-file", tmp_path / "status", *["--armor"] * armor
 
-    sent = packed([Layer("pgp", public(gpg, theirs), private(gpg, ours), armor)])
+    sent = packed([layer("pgp", public(gpg, theirs), private(gpg, ours), armor)])
     assert sent.startswith(b"-----BEGIN") == armor
     assert gpg.run(*options, "--decrypt", input=sent) == CONTENT
     assert "GOODSIG" in (tmp_path / "status").read_text()
 
     received = gpg.run(*options, "--encrypt", "-r", f"{ours}@", "--sign", "-u", f"{theirs}@", input=CONTENT)
-    assert unpacked([Layer("pgp", private(gpg, ours), public(gpg, theirs))], received) == {
+    assert unpacked([layer("pgp", private(gpg, ours), public(gpg, theirs))], received) == {
         "in/a.csv": CONTENT
     }
 
@@ -67,8 +67,8 @@ def test_signed_and_encrypted_files_go_both_ways(gpg, ours, theirs, armor, tmp_p
 @pytest.mark.parametrize("content", [CONTENT, b""], ids=["full", "empty"])
 def test_file_may_be_only_encrypted_or_only_signed(gpg, content):
     for out, back in (
-        (Layer("pgp", public(gpg, "us")), Layer("pgp", private(gpg, "us"))),
-        (Layer("pgp", signer=private(gpg, "us")), Layer("pgp", signer=public(gpg, "us"))),
+        (layer("pgp", public(gpg, "us")), layer("pgp", private(gpg, "us"))),
+        (layer("pgp", signer=private(gpg, "us")), layer("pgp", signer=public(gpg, "us"))),
     ):
         sent = packed([out], content)
         assert gpg.run("--decrypt", input=sent) == content
@@ -77,7 +77,7 @@ def test_file_may_be_only_encrypted_or_only_signed(gpg, content):
 
 def test_clear_signed_text_is_verified(gpg):
     layers, signed = (
-        [Layer("pgp", signer=public(gpg, "bank"))],
+        [layer("pgp", signer=public(gpg, "bank"))],
         gpg.run("--clearsign", "-u", "bank@", input=b"1\n"),
     )
 
@@ -99,7 +99,7 @@ def test_armour_saved_on_windows_is_read(gpg, inbound):
 
 
 def test_signature_is_not_looked_at_without_verify(gpg):
-    layers = [Layer("pgp", private(gpg, "us")), Layer("zip")]
+    layers = [layer("pgp", private(gpg, "us")), layer("zip")]
 
     assert unpacked(layers, gpg.run(*SEALED, input=zipped({"b": "1"}))) == {"in/b": b"1"}
 
@@ -149,13 +149,13 @@ def test_spoiled_file_is_refused(gpg, inbound, case, options):
 def test_spoiled_file_that_is_only_signed_is_refused(gpg, case, options):
     spoiled = SPOILERS[case](gpg.run("--sign", "-u", "bank@", *options, input=CONTENT.hex().encode()))
 
-    refused = refusal(unpacked, [Layer("pgp", signer=public(gpg, "bank"))], spoiled)
+    refused = refusal(unpacked, [layer("pgp", signer=public(gpg, "bank"))], spoiled)
 
     assert refused.startswith(("bad_archive", "bad_signature"))
 
 
 def test_only_the_named_key_decrypts(gpg):
-    layers = [Layer("pgp", private(gpg, "other"), private(gpg, "bank"))]
+    layers = [layer("pgp", private(gpg, "other"), private(gpg, "bank"))]
 
     assert refusal(unpacked, layers, gpg.run("-e", "-r", "bank@", "-s", "-u", "bank@")).startswith(
         "wrong_key"
@@ -166,18 +166,18 @@ def test_key_that_cannot_do_its_part_is_named(gpg):
     mistyped, sealed = Key("ours", gpg.private("locked"), "no"), gpg.run("-e", "-r", "locked@")
 
     for key in (mistyped, Key("ours", gpg.public("locked")), Key("ours", "nothing")):
-        assert refusal(packed, [Layer("pgp", signer=key)]).startswith("wrong_key: The key ours")
-        assert refusal(unpacked, [Layer("pgp", key)], sealed).startswith("wrong_key: The key ours")
+        assert refusal(packed, [layer("pgp", signer=key)]).startswith("wrong_key: The key ours")
+        assert refusal(unpacked, [layer("pgp", key)], sealed).startswith("wrong_key: The key ours")
 
 
 def test_expired_key_is_named_but_still_decrypts(gpg):
     old, expired = private(gpg, "old"), "key_expired: The key old expired on 2020-01-02 at 00:00 UTC."
     received = gpg.run(*LONG_AGO, "-e", "-r", "old@", "-s", "-u", "old@", input=b"1")
 
-    assert refusal(packed, [Layer("pgp", old)]) == expired
-    assert refusal(packed, [Layer("pgp", signer=old)]) == expired
-    assert refusal(unpacked, [Layer("pgp", old, old)], received) == expired
-    assert unpacked([Layer("pgp", old)], received) == {"in/a.csv": b"1"}
+    assert refusal(packed, [layer("pgp", old)]) == expired
+    assert refusal(packed, [layer("pgp", signer=old)]) == expired
+    assert refusal(unpacked, [layer("pgp", old, old)], received) == expired
+    assert unpacked([layer("pgp", old)], received) == {"in/a.csv": b"1"}
 
 
 def test_revoked_key_is_refused(gpg):
@@ -185,8 +185,8 @@ def test_revoked_key_is_refused(gpg):
     signed = gpg.run("-s", "-u", "lost@", input=b"1")
     gpg.revoke("lost")
 
-    assert "revoked" in refusal(packed, [Layer("pgp", public(gpg, "lost"))])
-    assert "revoked" in refusal(unpacked, [Layer("pgp", signer=public(gpg, "lost"))], signed)
+    assert "revoked" in refusal(packed, [layer("pgp", public(gpg, "lost"))])
+    assert "revoked" in refusal(unpacked, [layer("pgp", signer=public(gpg, "lost"))], signed)
 
 
 def test_compression_bomb_is_stopped_at_the_limit(gpg, inbound, monkeypatch):
@@ -200,7 +200,7 @@ def test_what_tick_or_the_destination_raises_comes_through(gpg, kind):
     def stop(*_):
         raise EOFError
 
-    layers = [Layer(kind, private(gpg, "us") if kind == "pgp" else None)]
+    layers = [layer(kind, private(gpg, "us") if kind == "pgp" else None)]
     sound, broken = packed(layers), SimpleNamespace(write=stop)
     for destination, raise_if_stopped in ((broken, lambda: None), (io.BytesIO(), stop)):
         with pytest.raises(EOFError):
@@ -237,12 +237,12 @@ def test_killed_worker_leaves_no_agent_or_folder():
 
 
 def test_secrets_stay_out_of_repr():
-    assert "secret" not in repr(Layer("pgp", Key("ours", "secret", "secret")))
+    assert "secret" not in repr(layer("pgp", Key("ours", "secret", "secret")))
 
 
 @pytest.mark.parametrize("method", ["zip", "zlib", "bzip2"])
 def test_signed_file_must_end_with_its_compressed_data(gpg, method):
-    layers, content = [Layer("pgp", signer=public(gpg, "bank"))], CONTENT.hex().encode()
+    layers, content = [layer("pgp", signer=public(gpg, "bank"))], CONTENT.hex().encode()
     signed = gpg.run("--sign", "-u", "bank@", "--compress-algo", method, input=content)
 
     assert unpacked(layers, signed) == {"in/a.csv": content}
@@ -251,13 +251,13 @@ def test_signed_file_must_end_with_its_compressed_data(gpg, method):
 
 @pytest.fixture(scope="module")
 def decrypting(gpg):
-    with prepared([Layer("pgp", private(gpg, "us"))]) as layers:
+    with prepared([layer("pgp", private(gpg, "us"))]) as layers:
         yield layers
 
 
 @pytest.fixture(scope="module")
 def verifying(gpg):
-    with prepared([Layer("pgp", signer=public(gpg, "bank"))]) as layers:
+    with prepared([layer("pgp", signer=public(gpg, "bank"))]) as layers:
         yield layers
 
 
@@ -309,7 +309,7 @@ def test_clear_signed_records_keep_their_trailing_blanks(gpg, verifying):
 @pytest.mark.parametrize("name", ["us", "locked"])
 @pytest.mark.parametrize("content", [literal(TEXT), literal(TEXT, b"t")], ids=["binary", "text"])
 def test_file_that_has_a_password_too_is_read_with_our_key(gpg, name, content):
-    layers = [Layer("pgp", Key(name, gpg.private(name), PASSPHRASE if name == "locked" else None))]
+    layers = [layer("pgp", Key(name, gpg.private(name), PASSPHRASE if name == "locked" else None))]
     options = "--no-literal", "--symmetric", "--passphrase", "theirs", "--s2k-count", "65536"
     sent = password_first(gpg.run(*options, "--encrypt", "-r", f"{name}@", input=content))
 
@@ -337,6 +337,6 @@ def test_signature_with_a_broken_hash_names_the_hash(gpg):
     weakly = "--digest-algo", "MD5", "--allow-weak-digest-algos", "--passphrase", PASSPHRASE
     signed = gpg.run("--sign", "-u", "rsa@", *weakly, input=b"1")
 
-    refused = refusal(unpacked, [Layer("pgp", signer=public(gpg, "rsa"))], signed)
+    refused = refusal(unpacked, [layer("pgp", signer=public(gpg, "rsa"))], signed)
 
     assert refused.startswith("bad_signature") and "by the key rsa, but with the hash MD5" in refused

@@ -1,5 +1,13 @@
-"""Zip, gzip and OpenPGP layers, put on and taken off in flat memory."""
+"""Zip, gzip, OpenPGP and text layers, put on and taken off in flat memory."""
 
-from transfer_worker.packing.layers import Layer, changes_bytes, pack, prepared, sign_detached, unpack
+from transfer_worker.packing.layers import (
+    Layer,
+    changes_bytes,
+    pack,
+    prepared,
+    sign_detached,
+    unpack,
+    verify_detached,
+)
 
-__all__ = ["Layer", "changes_bytes", "pack", "prepared", "sign_detached", "unpack"]
+__all__ = ["Layer", "changes_bytes", "pack", "prepared", "sign_detached", "unpack", "verify_detached"]

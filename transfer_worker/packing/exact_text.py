@@ -15,7 +15,7 @@ def of_packets(source: BinaryIO) -> Chunks:
     """What the first literal packet holds."""
     while True:
         first = packets.read_number(source, 1)
-        body, tag = _body(first, source), packets.tag_of(first)
+        body, tag = packets.body(first, source), packets.tag_of(first)
         if tag == packets.LITERAL:
             break
         if tag == packets.COMPRESSED:
@@ -38,8 +38,3 @@ def of_clear_signed(source: BinaryIO) -> Chunks:
     escape = b"" if any(header.startswith(b"NotDashEscaped:") for header in headers) else b"- "
     for line in takewhile(lambda line: not line.startswith(b"-----BEGIN PGP SIGNATURE-----"), lines):
         yield line.removeprefix(escape)
-
-
-def _body(first_byte: int, source: BinaryIO) -> Chunks:
-    for length in packets.part_lengths(first_byte, source):
-        yield from read_chunks(source, length)

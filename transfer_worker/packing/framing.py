@@ -18,7 +18,7 @@ _ARMOR_START = re.compile(rb"\s*-----BEGIN PGP (SIGNED )?MESSAGE-----")
 _ARMOR_END = re.compile(rb"\n-----END PGP (MESSAGE|SIGNATURE)-----")
 # The tags of the packets that a message may have outside its encryption, and of those that end it.
 _OPENING = {1, 2, 3, 4, 8, 9, 10, 11, 18, 20}
-_CLOSING = {8, 18, 20}
+_CLOSING = {8, 9, 18, 20}
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def find_message(path: str, source: BinaryIO, allowance: Allowance, raise_if_sto
         end = (
             _end_of_armor(source, raise_if_stopped)
             if armor
-            else _end_of_packets(path, source, size, allowance, raise_if_stopped)
+            else _end_of_packets(source, size, allowance, raise_if_stopped)
         )
     except DamagedData:
         end = None
@@ -57,7 +57,8 @@ def find_message(path: str, source: BinaryIO, allowance: Allowance, raise_if_sto
 
 
 def unprotected(path: str) -> FileFailure:
-    return FileFailure(Code.BAD_ARCHIVE, f"{path} is encrypted without integrity protection.")
+    advice = "If the partner's software can't add it, set allow_no_integrity on the pgp layer."
+    return FileFailure(Code.BAD_ARCHIVE, f"{path} is encrypted without integrity protection. {advice}")
 
 
 def _end_of_armor(source: BinaryIO, raise_if_stopped: StopCheck) -> int:
@@ -70,13 +71,9 @@ def _end_of_armor(source: BinaryIO, raise_if_stopped: StopCheck) -> int:
     raise DamagedData("it ends too soon")
 
 
-def _end_of_packets(
-    path: str, source: BinaryIO, size: int, allowance: Allowance, raise_if_stopped: StopCheck
-) -> int:
+def _end_of_packets(source: BinaryIO, size: int, allowance: Allowance, raise_if_stopped: StopCheck) -> int:
     end = 0
     while end < size and (tag := packets.tag_of(first := packets.read_number(source, 1))) in _OPENING:
-        if tag == packets.UNPROTECTED:
-            raise unprotected(path)
         for length in packets.part_lengths(first, source):
             raise_if_stopped()
             if length is None:

@@ -4,6 +4,7 @@ from shared.errors import Code, FileFailure
 
 MOST_MEMBERS = 10_000
 LARGEST_ZIP_INDEX = 4 << 20
+LARGEST_SIGNATURE = 64 << 10
 LONGEST_NAME = 1024
 ALWAYS_ALLOWED = 1 << 30
 MOST_GROWTH = 200

@@ -1,13 +1,16 @@
 """OpenPGP's packets, as in sections 4.2 and 5 of RFC 9580. Data that is cut off raises DamagedData."""
 
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from shared.crypto.chunks import Chunks
 from transfer_worker.packing.inflating import Inflater
-from transfer_worker.packing.streams import DamagedData
+from transfer_worker.packing.streams import DamagedData, read_chunks
 
 COMPRESSED, UNPROTECTED, LITERAL = 8, 9, 11
+_SESSION_KEYS_AND_MARKER = {1, 3, 10}
 _WBITS = {1: -zlib.MAX_WBITS, 2: zlib.MAX_WBITS, 3: None}
 
 
@@ -38,6 +41,21 @@ def part_lengths(first_byte: int, source: BinaryIO) -> Iterator[int | None]:
             read_number(source, 4) if length == 255 else (length - 192 << 8) + read_number(source, 1) + 192
         )
     yield length
+
+
+def body(first_byte: int, source: BinaryIO) -> Chunks:
+    for length in part_lengths(first_byte, source):
+        yield from read_chunks(source, length)
+
+
+def is_unprotected(message: BinaryIO) -> bool:
+    """Whether it is encrypted in the old way, which has no check of its integrity."""
+    try:
+        while (tag := tag_of(first := read_number(message, 1))) in _SESSION_KEYS_AND_MARKER:
+            deque(body(first, message), maxlen=0)
+    except DamagedData:
+        return False
+    return tag == UNPROTECTED
 
 
 def inflater_for(body: BinaryIO) -> Inflater | None:

@@ -8,7 +8,7 @@ from shared.crypto.chunks import Chunks
 from shared.crypto.gnupg import Home, Outcome
 from shared.endpoints.endpoint import StopCheck
 from shared.errors import Code, FileFailure
-from transfer_worker.packing import exact_text
+from transfer_worker.packing import exact_text, packets
 from transfer_worker.packing.framing import Message
 from transfer_worker.packing.limits import Allowance
 from transfer_worker.packing.streams import DamagedData, as_file
@@ -24,7 +24,21 @@ class Unsealing:
         self._path, self._message, self._home = path, message, home
         self._allowance, self._raise_if_stopped = allowance, raise_if_stopped
         self._outcome = Outcome()
+        self._options: list[str] = []
         self._dropped_by_gpg = b" \t\r" if message.form == "clear-signed" else b"\r"
+
+    def excuse_missing_integrity(self) -> bool:
+        """If the message has no integrity check, have gpg read it all the same, and return True.
+
+        Only then, because the same option makes gpg overlook a check that fails.
+        """
+        with ExitStack() as stack:
+            message = self._message.open()
+            if self._message.form == "armored":
+                message = as_file(stack.enter_context(closing(self._gpg(["--dearmor"], Outcome()))))
+            if packets.is_unprotected(message):
+                self._options = ["--ignore-mdc-error"]
+        return bool(self._options)
 
     def content(self, verify: bool, judge: Callable[[Outcome], None]) -> Chunks:
         """`judge` raises if gpg's account of the keys and signatures is not what was agreed."""
@@ -89,7 +103,11 @@ class Unsealing:
     def _gpg(self, arguments: Sequence[str], outcome: Outcome) -> Chunks:
         source = self._message.open()
         return self._home.stream(
-            arguments, source, outcome, self._raise_if_stopped, session_key=self._session_key
+            [*self._options, *arguments],
+            source,
+            outcome,
+            self._raise_if_stopped,
+            session_key=self._session_key,
         )
 
 
