@@ -27,6 +27,9 @@ _UNNEEDED = """
         SELECT FROM deliveries d JOIN acknowledgements a ON a.delivery_id = d.id
         WHERE d.file_id = f.id AND a.is_open)
     AND NOT EXISTS (SELECT FROM acknowledgements WHERE answer_id = f.id AND is_open)
+    AND NOT EXISTS (
+        SELECT FROM signatures s JOIN file_steps w USING (file_id)
+        WHERE s.signature_id = f.id AND w.status IN ('waiting', 'failed'))
     AND NOT coalesce((
         SELECT l.status IN ('waiting', 'failed') AND s.removed_at IS NULL
         FROM loads l JOIN steps s ON s.id = l.step_id

@@ -76,7 +76,7 @@ def _describe(
 ) -> Json:
     relative_path = layer_names.unpacked_path(layers, glob.relative_path(found.path))
     deliveries = []
-    for target in targets:
+    for target in [] if layer_names.signed_path(layers, found.path) else targets:
         definition = target.definition_as(Target)
         try:
             path = attempt.naming.path(definition.path, relative_path, 0, attempt.run.now)

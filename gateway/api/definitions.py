@@ -120,12 +120,15 @@ class Definitions(ABC):
             raise self.uses.refuse_deletion(tx, self.noun, current) from None
         self._audit(tx, "delete", current, None, force)
 
-    def _audit(self, tx: Tx, action: str, before: Row | None, after: Row | None, force: bool) -> None:
-        rows = [row for row in (before, after) if row]
+    def changes(self, before: Row | None, after: Row | None) -> Json:
+        """As the audit trail and `apply` tell them."""
         old, new = (self.document(row) if row else {} for row in (before, after))
-        changes = trail.changes_between(old, new, {field for row in rows for field in self.secrets(row)})
-        if changes:
-            trail.record(tx, action, self.noun, rows[-1], changes, **({"force": True} if force else {}))
+        secrets = {field for row in (before, after) if row for field in self.secrets(row)}
+        return trail.changes_between(old, new, secrets)
+
+    def _audit(self, tx: Tx, action: str, before: Row | None, after: Row | None, force: bool) -> None:
+        if (row := after or before) and (changes := self.changes(before, after)):
+            trail.record(tx, action, self.noun, row, changes, **({"force": True} if force else {}))
 
 
 def write_row(tx: Tx, table: str, values: Json, current: Row | None) -> int:

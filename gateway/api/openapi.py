@@ -11,7 +11,7 @@ from werkzeug.routing import BaseConverter, IntegerConverter, Map
 
 from gateway.api import problems
 from gateway.api.access import public
-from gateway.api.schemas import PlainOrObject, Tagged
+from gateway.api.schemas import OneOrSeveral, PlainOrObject, Tagged
 from shared.bus import QUEUES
 from shared.definitions.fields import LARGEST_ID
 from shared.definitions.parsing import Json
@@ -37,9 +37,12 @@ class _QueueConverter(BaseConverter):
 class _Converter(OpenAPIConverter):
     def field2property(self, field: Any) -> Any:
         described = super().field2property(field)
-        if not isinstance(field, PlainOrObject):
+        if isinstance(field, PlainOrObject):
+            forms = [self.field2property(field.plain), self.resolve_nested_schema(field.schema)]  # type: ignore[no-untyped-call]
+        elif isinstance(field, OneOrSeveral):
+            forms = [self.field2property(field.one), self.field2property(field.several)]
+        else:
             return described
-        forms = [self.field2property(field.plain), self.resolve_nested_schema(field.schema)]  # type: ignore[no-untyped-call]
         about = {key: value for key, value in described.items() if key != "type"}
         return about | {"anyOf": forms + [{"type": "null"}] * field.allow_none}
 

@@ -46,6 +46,20 @@ class PlainOrObject(fields.Field[Any]):
         return self.schema.load(value) if isinstance(value, Mapping) else self.plain.deserialize(value)
 
 
+class OneOrSeveral(fields.Field[Any]):
+    """One value, or a list of them. It keeps the form that it was given."""
+
+    def __init__(self, one: fields.Field[Any], most: int, **options: Any) -> None:
+        super().__init__(**with_help(**options))
+        length = validate.Length(1, most, error="A list must have from {min} to {max} entries.")
+        self.one, self.several = one, fields.List(one, validate=length)
+
+    def _deserialize(self, value: Any, attr: str | None, data: Any, **options: Any) -> Any:
+        if isinstance(value, list):
+            return list(dict.fromkeys(self.several.deserialize(value)))
+        return self.one.deserialize(value)
+
+
 def by_tag(*kinds: type[Schema]) -> dict[str, Schema]:
     return {schema.fields["type"].metadata["const"]: schema for schema in (kind() for kind in kinds)}
 

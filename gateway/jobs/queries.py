@@ -6,7 +6,18 @@ from gateway.api.ownership import owned
 from gateway.api.problems import Problem, invalid
 from gateway.connections.queries import resolve_connection
 from gateway.imports.snapshots import why_no_snapshot
-from gateway.jobs import checks, dates, links, listing, overlaps, packing, removal, steps
+from gateway.jobs import (
+    checks,
+    dates,
+    layer_lists,
+    links,
+    listing,
+    overlaps,
+    packing,
+    removal,
+    steps,
+    zip_passwords,
+)
 from gateway.jobs.schemas import JobQuery, JobSchema, check_calendar
 from gateway.jobs.source_schemas import OnlySourceSchema
 from gateway.jobs.step_fields import kinds_with_a_field
@@ -96,7 +107,10 @@ class Jobs(Definitions):
         }
         if source["spec"]["type"] not in ("query", "export"):
             document["source"]["unpack"] = unpacking["spec"]["unpack"] if unpacking else []
-        return packing.with_key_names(document, row["keys"])
+        return zip_passwords.without_ids(packing.with_key_names(document, row["keys"]))
+
+    def changes(self, before: Row | None, after: Row | None) -> Json:
+        return super().changes(before, after) | zip_passwords.changes(before, after)
 
     def reply(self, row: Row) -> Json:
         """Adds the defaults that follow from other fields, which are not stored so that they follow edits."""
@@ -124,6 +138,7 @@ class Jobs(Definitions):
             document["blackout"] = current and current["spec"]["blackout"]
         document = dates.with_instants(document)
         check_calendar(document)
+        layer_lists.check_order(document)
         owner = resolve_owner(tx, document["owner"])
         bound = []
         if current and current["owner_id"] == owner["id"]:
@@ -147,6 +162,7 @@ class Jobs(Definitions):
         if current and current["owner_id"] != owner["id"]:
             tokens.revoke_for_job(tx, id, "The job has a new owner.")
         with_ids = packing.bind_keys(tx, id, document, owner, self.document(current) if current else None)
+        zip_passwords.bind(tx, id, with_ids, current)
         with_ids["checks"] = checks.bind_connections(tx, id, document["checks"], owner, bound)
         with_ids["targets"] = links.bind_answer_jobs(tx, id, with_ids["targets"], owner)
         steps.store_steps(tx, id, with_ids, owner, bound, current, force)
@@ -168,6 +184,7 @@ class Jobs(Definitions):
         source = schema.load(reset_nulls(schema, {"source": document}))["source"]
         if source["type"] != "pull":
             raise Problem(409, "Only a pull source can be previewed.")
+        del source["unpack"]  # The preview's run would store a password in it, and has no use for it.
         owner, bound = resolve_owner(tx, job["owner"]), [job["steps"][0]["connection_id"]]
         return resolve_connection(
             tx, "source.connection", source["connection"], owner, [Role.FILES], bound
@@ -179,6 +196,7 @@ class Jobs(Definitions):
         removal.remove_steps(tx, [Step.from_row(row) for row in current["steps"]], force)
         _set_webhooks(tx, current["id"], [])
         packing.release_keys(tx, current["id"])
+        zip_passwords.release(tx, current["id"])
         checks.release_connections(tx, current["id"])
         successes.look_again(tx, current["id"])
         deadlines.forget(tx, current["id"])

@@ -4,7 +4,7 @@ from marshmallow import fields, validates_schema
 
 from gateway.api.problems import invalid
 from gateway.api.schemas import Document, nested
-from gateway.jobs.packing import MOST_LAYERS, PackSchema
+from gateway.jobs.layer_schemas import MOST_LAYERS, PackSchema
 from gateway.jobs.source_schemas import SourceGlob
 from gateway.jobs.timing import (
     RetryOverride,

@@ -51,8 +51,9 @@ def needed_copies(tx: Tx) -> list[StoredCopy]:
 
 def sealed_secrets(tx: Tx) -> list[bytes]:
     select = "SELECT secrets FROM connections UNION SELECT secrets FROM keys"
-    if _has_table(tx, "host_keys"):
-        select += " UNION SELECT secrets FROM host_keys"
+    for table in ("host_keys", "zip_passwords"):
+        if _has_table(tx, table):
+            select += f" UNION SELECT secrets FROM {table}"
     return [row["secrets"] for row in tx.execute(select)]
 
 

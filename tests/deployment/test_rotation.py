@@ -4,6 +4,7 @@ from shared.crypto.secrets import Vault
 from shared.errors import Failure
 from tests.cli.up_process import packhorse
 from tests.support.mailboxes import Mailbox, is_listening
+from tests.support.seven_zip import opened_by_7zip
 from tests.support.stack import Stack
 from tests.support.waiting import eventually
 
@@ -36,6 +37,17 @@ def test_after_rotation_a_worker_logs_in_with_the_new_key_alone(stack, api, part
 
     stack.start("transfer-worker", secret_key=NEW)
     assert api.wait(api.trigger(api.job(partner.source())))["files"] == 1
+
+
+def test_after_rotation_a_zip_gets_its_password_with_the_new_key_alone(stack, api, folder, tmp_path):
+    job = api.job(targets=[folder.target(pack=[{"type": "zip", "password": "sesame"}])])
+
+    assert rotate(stack).returncode == 0
+
+    stack.start("transfer-worker", secret_key=NEW)
+    api.upload(job, "a.csv", b"1")
+    api.settle(job)
+    assert opened_by_7zip(tmp_path, folder.contents()["in/a.csv.zip"], "sesame") == b"1"
 
 
 def test_after_rotation_the_sftp_server_has_the_same_host_keys_and_passwords(stack, api, tmp_path):

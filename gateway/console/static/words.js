@@ -108,13 +108,26 @@ export function sourceInWords(source) {
   }
 }
 
-export function layersInWords(layers = []) {
-  const pgp = ({ key, sign, verify }) =>
-    ["OpenPGP", key && `for ${key}`, (sign ?? verify) && `signed by ${sign ?? verify}`]
-      .filter(Boolean)
-      .join(" ");
-  return layers.map((layer) => (layer.type === "pgp" ? pgp(layer) : layer.type)).join(", then ") || null;
-}
+const anyOf = (keys) => [keys].flat().join(" or ");
+
+const LAYER_WORDS = {
+  zip: ({ has_password }) => ["zip", has_password && "with a password"],
+  gzip: () => ["gzip"],
+  pgp: ({ key, sign, verify, detached }) => [
+    "OpenPGP",
+    key && `for ${anyOf(key)}`,
+    (sign ?? verify) && `signed by ${anyOf(sign ?? verify)}`,
+    detached && "in a file of its own",
+  ],
+  text: ({ from, to, line_ends }) => [
+    "text",
+    from !== to && `from ${from} to ${to}`,
+    line_ends !== "keep" && `with ${line_ends.toUpperCase()}`,
+  ],
+};
+
+export const layersInWords = (layers = []) =>
+  layers.map((layer) => LAYER_WORDS[layer.type](layer).filter(Boolean).join(" ")).join(", then ") || null;
 
 export function holidaysInWords({ calendar, dates, then }) {
   const outcome = {

@@ -48,7 +48,11 @@ class Form extends Component {
     change(this.document);
     this.setState({ faults: this.state.faults.filter((fault) => name && fault.name !== name) });
     const harmless = structuredClone(this.document);
-    for (const each of this.secretPaths) write(harmless, each, undefined);
+    // A secret in a list moves when an item before it is removed.
+    for (const each of fieldsOf(this.props, this.document))
+      if (each.isSecret) this.secretPaths.add(each.path);
+    for (const each of this.secretPaths)
+      if (read(harmless, each) !== undefined) write(harmless, each, undefined);
     this.props.onEdit?.(harmless);
     clearTimeout(this.timer);
     if (this.props.ask) this.timer = setTimeout(this.ask, TYPING_PAUSE);
@@ -105,7 +109,7 @@ class Form extends Component {
     // Errors and the manual call a setting by its name in the API.
     const setting =
       this.props.showsNames && h("span", { class: "setting" }, field.path?.replace(/^targets\.\d+\./, ""));
-    const isTick = ["flag", "part", "removal"].includes(field.type);
+    const isTick = ["flag", "answer", "part", "removal"].includes(field.type);
     return h(
       "div",
       { key: name, class: `field ${isTick ? "flag" : ""} ${field.wide ? "wide" : ""}` },

@@ -99,6 +99,11 @@ const INPUTS = {
   text: written({ control: box("text"), format: String, parse: scalar }),
   password: written({ control: box("password"), parse: String }),
   area: pasted,
+  suffix: written({
+    control: box("text"),
+    parse: (text) => (text === "none" ? "" : text),
+    hint: "Write none for no ending.",
+  }),
   list: written({ control: area, format: (list) => list.join("\n"), parse: lines, hint: "One a line." }),
 
   fixedFields: written({
@@ -179,6 +184,34 @@ const INPUTS = {
         options.map(([each, text]) => h("option", { value: String(each ?? "") }, text)),
       );
     },
+  },
+
+  /** One choice, or a list once a second is made. A blank select follows for the next. */
+  selects: {
+    saved: (_, value) => value ?? undefined,
+    draw(field, value, set, attributes) {
+      const chosen = [value ?? []].flat();
+      const others = field.options.filter((each) => !chosen.includes(each));
+      const choose = (position) => (choice) => {
+        const all = chosen.toSpliced(position, 1, choice).filter(Boolean);
+        set(all.length > 1 ? all : all[0]);
+      };
+      const hasRoom = chosen.length === 0 || others.length > 0;
+      return [...chosen, ...(hasRoom ? [undefined] : [])].map((each, position) =>
+        INPUTS.select.draw(
+          { options: each ? [each, ...others] : others, blank: each || !position ? "None" : "Add another…" },
+          each,
+          choose(position),
+          position ? { "aria-label": `${field.label}, choice ${position + 1}` } : attributes,
+        ),
+      );
+    },
+  },
+
+  /** A tick that is sent either way, because to leave it out means something else. */
+  answer: {
+    saved: (_, value) => Boolean(value),
+    draw: (_, value, set, attributes) => tickBox(Boolean(value), set, attributes),
   },
 
   flag: {

@@ -8,7 +8,13 @@ import { fieldFor, fieldsOf, opened, shown } from "./layout.js";
 
 function inWords(value) {
   if (value == null) return "blank";
-  if (typeof value === "object") return Object.values(value).map(inWords).join(", ") || "blank";
+  if (typeof value === "object")
+    return (
+      Object.entries(value)
+        .filter(([key]) => key !== "password")
+        .map(([, each]) => inWords(each))
+        .join(", ") || "blank"
+    );
   return String(value);
 }
 
