@@ -9,20 +9,30 @@ from transfer_worker import packing
 from transfer_worker.packing_config import PackingConfig
 from transfer_worker.pending_copies import PendingCopies
 from transfer_worker.resources import WorkerResources
+from transfer_worker.signatures import Pairing
 
 
 def unpack_files(attempt: Attempt, resources: WorkerResources) -> None:
     store, config = resources.store, PackingConfig(attempt, attempt.step.definition_as(Unpacking).unpack)
 
+    def contents(file: WaitingFile) -> list[NewFile]:
+        if pairing and pairing.is_signature(file):
+            pairing.require_file(file)
+            return []
+        if pairing:
+            pairing.require_signature(file)
+        with PendingCopies(attempt, store) as copies, store.open(file.store_key) as packed:
+            packing.unpack(layers, file.path, packed, copies.create, attempt.raise_if_stopped)
+            config.require_current()
+        return copies.files
+
     def unpack(file: WaitingFile) -> list[NewFile]:
         try:
-            with PendingCopies(attempt, store) as copies, store.open(file.store_key) as packed:
-                packing.unpack(layers, file.path, packed, copies.create, attempt.raise_if_stopped)
-                config.require_current()
+            return contents(file)
         except FileFailure:
             config.require_current()  # A key that was replaced meanwhile may open it.
             raise
-        return copies.files
 
     with packing.prepared(config.layers) as layers:
+        pairing = Pairing(attempt, store, layers) if any(layer.spec.detached for layer in layers) else None
         process_files(attempt, unpack)

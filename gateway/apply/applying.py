@@ -6,7 +6,6 @@ from gateway.api.problems import Problem
 from gateway.api.schemas import Tagged
 from gateway.apply import queries, renames
 from gateway.apply.items import Item, blaming, find_items
-from gateway.audit.trail import changes_between
 from shared.db.pool import Tx
 from shared.definitions.parsing import Json
 
@@ -58,8 +57,7 @@ def _save(tx: Tx, item: Item, force: bool) -> Json:
     # Only saving gives a document its one spelling. If that is no change, its version and audit are undone.
     with tx.transaction():
         saved = kind.save(tx, _with_what_is_kept(item, before), current, force)
-        secrets = {*kind.secrets(saved), *(kind.secrets(current) if current else ())}
-        changes = changes_between(before, kind.document(saved), secrets)
+        changes = kind.changes(current, saved)
         if not changes:
             raise Rollback
     result = "created" if not current else "changed" if changes else "unchanged"

@@ -9,7 +9,7 @@ from marshmallow import Schema, fields, validates_schema
 from gateway.api.problems import invalid
 from gateway.api.schemas import Document, Tagged, by_tag, tag
 from gateway.jobs.export_schemas import ExportSource
-from gateway.jobs.packing import MOST_LAYERS, UnpackSchema
+from gateway.jobs.layer_schemas import MOST_LAYERS, UnpackSchema
 from shared.definitions import braces
 from shared.definitions.fields import (
     Duration,
@@ -22,15 +22,20 @@ from shared.definitions.fields import (
     labelled_choice,
     list_of,
 )
+from shared.definitions.layer_names import signature_suffix
+from shared.definitions.layers import LayerSpec
 from shared.definitions.parsing import Json
 from shared.endpoints.paths import tidy
+from shared.pickup.globs import Glob
 from shared.pickup.selection import DEFAULT_EXCLUDES
+
+_SOME_DAY = datetime(2001, 2, 3, tzinfo=UTC)
 
 
 class SourceGlob(Path):
     def clean(self, text: str) -> str:
         glob = super().clean(text)
-        for plain in braces.expand(glob, [datetime(2001, 2, 3, tzinfo=UTC)]):
+        for plain in braces.expand(glob, [_SOME_DAY]):
             tidy(plain)
             if not plain or plain.startswith("/") != glob.startswith("/"):
                 raise ValueError("An alternative may not leave the path empty, or start it with a slash.")
@@ -40,6 +45,13 @@ class SourceGlob(Path):
 def _require_file_names(glob: str) -> None:
     if glob.rpartition("/")[2] == ".":
         raise invalid("path", "Names no file. For all of a folder's files, end it with *")
+
+
+def _matches_pairs(path: str, ending: str) -> bool:
+    """Whether a name that the glob takes may have a signature that it takes too."""
+    glob = Glob(path.replace("\\", "/"), ignore_case=True, moments=[_SOME_DAY])
+    examples = [re.sub(r"\*+|\?", "x", pattern) for pattern in glob.patterns]
+    return any(glob.matches(example + ending) for example in examples)
 
 
 def _count_mode() -> fields.String:
@@ -67,6 +79,20 @@ class _MatchedSource(_FileSource):
     ready_marker = Marker(
         load_default=None, about="Take a file only once this exists beside it.", examples=["{name}.done"]
     )
+
+    @validates_schema
+    def _takes_signatures(self, data: Json, **_: Any) -> None:
+        detached = [each for each in data["unpack"] if each.get("detached")]
+        ending = signature_suffix(
+            LayerSpec(type="pgp", detached=True, suffix=each["suffix"]) for each in detached
+        )
+        if ending and data["ready_marker"] == "{name}" + ending:
+            raise invalid(
+                "ready_marker", "A file waits for its signature anyway, and a marker is never taken."
+            )
+        if ending and data["path"] and not _matches_pairs(data["path"], ending):
+            example = f"{data['path']}{{,{ending}}}"
+            raise invalid("path", f"Must match the files and their signatures too, like {example}")
 
 
 class MailboxSource(_MatchedSource):

@@ -33,8 +33,18 @@ def unpacked_path(layers: Iterable[LayerSpec], path: str) -> str:
 
 def signed_path(layers: Iterable[LayerSpec], path: str) -> str | None:
     """If this is the path of a detached signature, that of the file which it signs."""
-    ending = signature_suffix(layers)
+    ending = next(filter(path.endswith, _signature_endings(layers)), None)
     return path[: -len(ending)] if ending and _has_suffix(posixpath.basename(path), ending) else None
+
+
+def signature_paths(layers: Iterable[LayerSpec], path: str) -> list[str]:
+    """Where a file's detached signature may lie."""
+    return [path + ending for ending in _signature_endings(layers)]
+
+
+def _signature_endings(layers: Iterable[LayerSpec]) -> list[str]:
+    ending = signature_suffix(layers)
+    return list(dict.fromkeys([ending, ending.lower(), ending.upper()])) if ending else []
 
 
 def _has_suffix(name: str, ending: str) -> bool:

@@ -325,3 +325,70 @@ def test_job_follows_its_keys_and_cannot_use_anothers(api, outsider, keys):
     api.delete(key, 409)
     api.delete(f"/jobs/{job['id']}")
     api.delete(key)
+
+
+def test_keys_in_a_list_are_used_and_read_back_as_given(api, keys, gpg, folder):
+    other = api.post("/keys", {"name": "other", "armored": gpg.public("other")})
+    source = {"type": "upload", "unpack": [{"type": "pgp", "key": ["ours"], "verify": ["bank", "other"]}]}
+    job = api.job(source, targets=[folder.target(pack=[{"type": "pgp", "key": ["bank", "ours"]}, *SEALED])])
+
+    api.upload(job, "a.csv.pgp", sealed(gpg, by="other"))
+    api.settle(job)
+    api.patch(f"/keys/{other['id']}", {"name": "next"})
+
+    inner = gpg.run("--decrypt", input=folder.contents()["in/a.csv.pgp.pgp"])
+    assert gpg.run("--decrypt", input=inner) == ORDERS
+    assert gpg.run("--list-packets", input=inner).count(b":pubkey enc packet:") == 2
+    job = api.edit(job, notify="never")
+    assert [job["source"]["unpack"][0][role] for role in ("key", "verify")] == [["ours"], ["bank", "next"]]
+    assert [layer["key"] for layer in job["targets"][0]["pack"]] == [["bank", "ours"], "bank"]
+    api.delete(f"/keys/{other['id']}", 409)
+    api.edit(job, source={"unpack": OPENED})
+    api.delete(f"/keys/{other['id']}")
+
+
+def test_old_banks_text_is_read_and_sent_on_under_the_name_that_is_wanted(api, keys, gpg, folder):
+    opened = [OPENED[0] | {"allow_no_integrity": True, "suffix": ".enc"}, {"type": "text", "from": "cp037"}]
+    packed = [{"type": "text", "line_ends": "crlf", "to": "latin-1"}, SEALED[0] | {"suffix": ""}]
+    job = api.job({"type": "upload", "unpack": opened}, targets=[folder.target(pack=packed)])
+
+    old_way = "--rfc2440", "--cipher-algo", "AES"
+    api.upload(job, "a.dat.enc", sealed(gpg, "Müller\n".encode("cp037"), "ours", "bank", *old_way))
+    api.settle(job)
+
+    assert gpg.run("--decrypt", input=folder.contents()["in/a.dat"]) == b"M\xfcller\r\n"
+
+
+def test_text_that_the_partners_encoding_lacks_is_not_sent(api, folder):
+    job = api.job(targets=[folder.target(pack=[{"type": "text", "to": "ascii"}])])
+
+    api.upload(job, "a.csv", "1\nZoë\n".encode())
+
+    error = api.last(job, "delivery")["error"]
+    assert (error["code"], folder.contents()) == ("bad_text", {})
+    assert error["message"].startswith("Line 2 of a.csv has the character U+00EB")
+
+
+@pytest.mark.parametrize(
+    ("layers", "field", "cause"),
+    [
+        ([{"type": "gzip", "suffix": "/../x"}], "0.suffix", "May hold only"),
+        ([{"type": "gzip", "suffix": ".a\\b"}], "0.suffix", "May hold only"),
+        ([{"type": "gzip", "suffix": ".gz\n"}], "0.suffix", "May hold only"),
+        ([{"type": "gzip", "suffix": "."}], "0.suffix", "end in a dot"),
+        ([{"type": "zip", "password": ""}], "0.password", "not empty"),
+        ([{"type": "pgp", "key": [], "sign": "ours"}], "0.key", "from 1 to 10"),
+        ([{"type": "pgp", "key": ["bank", "nobody"]}], "0.key", "nobody"),
+        ([{"type": "pgp", "key": ["bank", None]}], "0.key.1", "Needs a value"),
+        ([SEALED[0] | {"detached": True}], "0.key", "encrypts nothing"),
+        ([{"type": "pgp", "sign": "ours", "detached": True, "suffix": ""}], "0.suffix", "name of its own"),
+        ([{"type": "pgp", "sign": "ours", "detached": True}, {"type": "zip"}], "0.detached", "outermost"),
+        ([{"type": "zip"}, {"type": "text"}], "1.type", "Put this layer before"),
+        ([{"type": "text", "to": "unicode_escape"}], "0.to", "Not an encoding"),
+        ([{"type": "text", "from": "klingon"}], "0.from", "Not an encoding"),
+    ],
+)
+def test_setting_that_cannot_work_is_refused(api, keys, folder, layers, field, cause):
+    problem = api.job(targets=[folder.target(pack=layers)], status=422)
+
+    assert cause in problem["errors"][f"targets.0.pack.{field}"][0]

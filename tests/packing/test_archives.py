@@ -8,7 +8,6 @@ import tracemalloc
 import zipfile
 import zlib
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -86,7 +85,7 @@ def test_unmarked_member_name_is_read_in_the_layers_encoding(encoding):
 
 
 def test_member_name_that_is_marked_as_utf8_overrules_the_layer():
-    assert list(unpacked([replace(ZIP, encoding="cp437")], zipped({"März": ""}))) == ["in/März"]
+    assert list(unpacked([layer("zip", encoding="cp437")], zipped({"März": ""}))) == ["in/März"]
 
 
 def test_member_name_in_another_encoding_is_refused_with_the_cure():

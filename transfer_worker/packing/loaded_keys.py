@@ -52,10 +52,10 @@ def load_key(home: Home, key: Key) -> LoadedKey:
 
 
 def recipients_among(keys: Sequence[LoadedKey]) -> list[LoadedKey]:
-    """A key that has ended is left out only if its holder has another. Else they could not read the file."""
+    """An expired key is left out only if its holder has another here. Else they could not read the file."""
     fit = [key for key in keys if not key.why_unfit("encrypt")]
     for key in keys:
-        if not any(key.holders & other.holders for other in fit):
+        if key.facts.revoked or not any(key.holders & other.holders for other in fit):
             key.require_fit("encrypt")
     return fit
 

@@ -34,6 +34,8 @@ class _Fault(Exception):
 
 def convert(path: str, source: BinaryIO, spec: LayerSpec) -> Chunks:
     encoding = _skip_mark(source) or spec.from_encoding
+    if codecs.lookup(encoding).name == "utf-8-sig":  # It would drop a file that is only half a mark.
+        encoding = "utf-8"
     is_ebcdic = "0".encode(encoding) == _EBCDIC_ZERO
     encoder = codecs.getincrementalencoder(spec.to_encoding)()
 

@@ -1,6 +1,7 @@
 """The members of a zip that have a password. pyzipper does the ciphers, which `zipfile` mostly lacks."""
 
 import copy
+import struct
 import zipfile
 from typing import BinaryIO, cast
 
@@ -56,7 +57,9 @@ class LockedZip:
     def _open(self, member: object) -> BinaryIO:
         try:
             return cast(BinaryIO, self._archive.open(member, pwd=self._password))
-        except (NotImplementedError, KeyError, IndexError):
+        except (struct.error, IndexError):
+            raise DamagedData("it ends too soon") from None
+        except (NotImplementedError, KeyError):
             raise DamagedData("its cipher is neither WinZip's AES nor the old one") from None
         except RuntimeError:
             raise FileFailure(
