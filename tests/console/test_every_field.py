@@ -362,6 +362,8 @@ def test_job(form, api, stack, folder, mailbox, warehouse, orders_import, pgp_ke
             "source.format.header": "true",
             "source.after_pickup": "move",
         }
+        # These would take the key's field away. test_packing.py ticks them.
+        given |= {f"{layers}.2.detached": False for layers in ("source.unpack", "targets.0.pack")}
         given |= {"expect.by.type": ""} if type == "upload" else {}
         samples = (FIXED_WIDTH if is_fixed else {}) | {"source.format.encoding": "utf-16le"}
         samples |= {"sql": "select 1"} if type == "query" else {}
