@@ -12,6 +12,7 @@ from shared.db.migrate import migrate
 from shared.process.settings import Settings
 from tests.support.places import Place
 from tests.support.s3 import S3Server
+from tests.support.seven_zip import opened_by_7zip
 from tests.support.sftp_stub import SftpStub
 from tests.support.stack import Stack, create_database
 
@@ -53,6 +54,25 @@ def test_restored_installation_waits_for_review_and_sends_only_the_rest(servers,
     assert bank.contents() == {"in/waiting.csv": b"waiting"}
     assert api.http.get(f"/files/{early['id']}/content").content == b"early"
     assert api.upload(job, "new.csv")["id"] > later["id"]
+
+
+def test_zip_password_comes_back_with_a_restore(servers, exits, tmp_path):
+    stack = exits.enter_context(Stack(tmp_path / "stack", *servers, SERVICES))
+    api, server = stack.admin, exits.enter_context(SftpStub(tmp_path / "bank"))
+    bank = Place(server.root, api.post("/connections", server.connection("bank")))
+    job = api.job(targets=[bank.target(pack=[{"type": "zip", "password": "sesame"}])])
+    stack.packhorse("backup", tmp_path / "backup")
+    stack.stop_services()
+
+    stack.use_database(create_database(servers[0]))
+    stack.settings["store_url"] = tmp_path / "new-store"
+    stack.packhorse("restore", tmp_path / "backup")
+    stack.start_services()
+    stack.packhorse("maintenance", "off")
+    api.upload(job, "a.csv", b"1")
+    api.settle(job)
+
+    assert opened_by_7zip(tmp_path, bank.contents()["in/a.csv.zip"], "sesame") == b"1"
 
 
 class TestMishaps:
