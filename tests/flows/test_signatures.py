@@ -1,9 +1,12 @@
 """A source whose files come with detached signatures."""
 
 import gzip
+from datetime import timedelta
 
 import pytest
 
+from scheduler import retention
+from shared.store import Store
 from tests.support.gnupg import GnuPG
 from tests.support.waiting import eventually
 
@@ -99,12 +102,15 @@ def test_changed_file_fails_and_its_signature_does_not_count_against_the_next(ap
     assert (unpacking(api, later)["error"]["code"], folder.contents()) == ("signature_missing", {})
 
 
-def test_file_goes_on_once_its_signer_is_accepted_too(api, gpg, job, folder):
+def test_failed_file_keeps_its_signature_and_goes_on_once_the_signer_is_accepted(
+    stack, api, gpg, job, folder
+):
     api.upload(job, "a.csv.sig", signature(gpg, b"1", by="other"))
     file = api.upload(job, "a.csv", b"1")
     api.settle(job)
     assert unpacking(api, file)["error"]["code"] == "bad_signature"
 
+    retention.expire(stack.database, Store(str(stack.store)), timedelta(0))
     api.post("/keys", {"name": "other", "armored": gpg.public("other")})
     api.edit(job, source={"unpack": [DETACHED | {"verify": ["bank", "other"]}]})
     api.post(f"/files/{file['id']}/unpack", status=202)
