@@ -174,7 +174,8 @@ def body(things, path):
         "calls": {"agent": AGENT, "listener": "0" * 32},
         "copies": {"batch": 1},
         "commit": {"taken": []},
-        "discard": {"keys": []},
+        "dismiss": {"target": "bank"},
+        "discard": {"keys": []} if "/agent/" in path else {},
         "lost": {"keys": []},
     }.get(path.rpartition("/")[2], {})
 
