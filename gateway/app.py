@@ -73,6 +73,7 @@ def create_app(services: Services) -> Flask:
         operations,
     ):
         api.register_blueprint(resource.blueprint, url_prefix=PREFIX)
+    api.register_blueprint(users.teams_blueprint, url_prefix=PREFIX)
     api.register_blueprint(apply.blueprint, url_prefix=PREFIX)
     api.register_blueprint(runs.flow_blueprint)
     api.register_blueprint(operations.metrics_blueprint)

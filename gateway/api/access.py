@@ -1,4 +1,7 @@
-"""Who is calling, and what they may do. A route is for admins and members unless it says otherwise."""
+"""Who is calling, and what they may do.
+
+Unless a route says otherwise, it is for admins and members, and for auditors too if it only reads.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +18,11 @@ from shared.db.pool import Row, Tx
 
 View = TypeVar("View", bound=Callable[..., object])
 
-ROLES = ("admin", "member", "monitor")
+ROLES = ("admin", "member", "auditor", "monitor")
+WRITERS = ("admin", "member")
+READERS = (*WRITERS, "auditor")
+TEAM = "team"
+"""The role of a team's row among the users."""
 UNKNOWN_TOKEN = "The token is unknown or has been revoked."
 
 
@@ -26,6 +33,7 @@ class UploadToken:
     id: int
     name: str
     job_id: int
+    made_by: int
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,7 @@ class Caller:
     id: int
     name: str
     role: str
+    team_ids: tuple[int, ...] = ()
     came_by_link: bool = False
     upload_token: UploadToken | None = None
 
@@ -41,9 +50,27 @@ class Caller:
         return self.role == "admin"
 
     @property
+    def sees_all(self) -> bool:
+        return self.role in ("admin", "auditor")
+
+    @property
+    def only_reads(self) -> bool:
+        return self.role == "auditor"
+
+    @property
+    def owner_ids(self) -> list[int]:
+        """The owners for whom they act: themselves, and their teams."""
+        return [self.id, *self.team_ids]
+
+    @property
     def sees(self) -> dict[str, object]:
-        """The values for a query's `%(admin)s`, `%(caller)s` and `%(caller_role)s`."""
-        return {"admin": self.is_admin, "caller": self.id, "caller_role": self.role}
+        """The values for the placeholders of `gateway.api.ownership`."""
+        return {
+            "sees_all": self.sees_all,
+            "owners": self.owner_ids,
+            "caller": self.id,
+            "caller_role": self.role,
+        }
 
 
 def caller() -> Caller:
@@ -68,7 +95,7 @@ def public(view: View) -> View:
 
 def authenticate() -> None:
     view = current_app.view_functions.get(request.endpoint or "")
-    roles = getattr(view, "roles", ("admin", "member"))
+    roles = getattr(view, "roles", READERS if request.method in ("GET", "HEAD") else WRITERS)
     if view is None or not roles:
         return
     g.caller = _identify()
@@ -78,7 +105,9 @@ def authenticate() -> None:
         raise Problem(
             403, f"This token may only upload files, with PUT /api/v1/jobs/{token.job_id}/files/NAME."
         )
-    needed = " or ".join(role for role in roles if role != "upload")
+    if caller().only_reads and "member" in roles:
+        raise Problem(403, "An auditor changes nothing, and sees no file's content.")
+    needed = " or ".join(role for role in roles if role not in ("upload", "auditor"))
     raise Problem(403, f"This needs the role {needed}; the caller's is {g.caller.role}.")
 
 
@@ -86,7 +115,7 @@ def _identify() -> Caller:
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer":
         if user := cookie.holder():
-            return Caller(user["id"], user["name"], user["role"], user["by_link"])
+            return Caller(user["id"], user["name"], user["role"], tuple(user["team_ids"]), user["by_link"])
         raise Problem(401, "Send a token, as `Authorization: Bearer TOKEN`.")
     return _bearer(token.strip())
 
@@ -98,22 +127,30 @@ def _bearer(token: str) -> Caller:
             raise Problem(401, f"The token expired on {expiry.astimezone(UTC):%Y-%m-%d at %H:%M:%S} UTC.")
     if user is None:
         raise Problem(401, UNKNOWN_TOKEN)
-    if user["scope"] != "upload":
-        return Caller(user["id"], user["name"], "agent" if user["scope"] == "agent" else user["role"])
-    if user["role"] == "monitor":
-        raise Problem(403, "The token's user may no longer upload files.")
-    upload_token = UploadToken(user["token_id"], user["token_name"], user["job_id"])
+    if user["scope"] == "api":
+        return Caller(user["id"], user["name"], user["role"], tuple(user["team_ids"]))
+    if user["scope"] == "agent":
+        return Caller(user["id"], user["name"], "agent")
+    upload_token = UploadToken(
+        user["token_id"], user["token_name"], user["job_id"], user["made_by"] or user["id"]
+    )
     return Caller(user["id"], user["name"], "upload", upload_token=upload_token)
 
 
-def resolve_owner(tx: Tx, name: str | None) -> Row:
-    if name not in (None, caller().name) and not caller().is_admin:
-        raise Problem(
-            403, "Only an admin sets another owner.", {"owner": ["Only an admin sets another owner."]}
-        )
-    owner = tx.execute(
-        "SELECT * FROM users WHERE name = %s FOR KEY SHARE", [name or caller().name]
-    ).fetchone()
-    if owner is None or owner["role"] == "monitor":
-        raise invalid("owner", "No admin or member has this name.")
+def resolve_owner(tx: Tx, name: str | None, current: Row | None = None, field: str = "owner") -> Row:
+    """The user or team of this name, or else the caller. The definition `current` may keep its owner."""
+    select = "SELECT * FROM users WHERE name = %s FOR KEY SHARE"
+    owner = tx.execute(select, [name or caller().name]).fetchone()
+    if not (caller().is_admin or (owner and owner["id"] in caller().owner_ids)):
+        message = "Only an admin sets another owner than you or one of your teams."
+        raise Problem(403, message, {field: [message]})
+    if owner and current and owner["id"] == current["owner_id"]:
+        return owner
+    if current and current["owner_id"] != caller().id and not caller().is_admin:
+        message = "Only an admin takes something away from a team."
+        raise Problem(403, message, {field: [message]})
+    if owner is None or owner["role"] not in (*WRITERS, TEAM):
+        raise invalid(field, "No admin, member or team has this name.")
+    if not owner["active"]:
+        raise invalid(field, f"{owner['name']} is disabled.")
     return owner

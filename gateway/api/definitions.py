@@ -9,7 +9,7 @@ from flask import request
 from marshmallow import EXCLUDE, Schema, fields
 from psycopg import errors
 
-from gateway.api.access import allow
+from gateway.api.access import READERS, WRITERS, allow
 from gateway.api.context import transaction
 from gateway.api.paging import PageQuery, find, find_page, page_of
 from gateway.api.parsing import Blueprint, json_body
@@ -58,8 +58,8 @@ class Definitions(ABC):
     noun: ClassVar[str]
     schema: ClassVar[type[Schema]]
     filters: ClassVar[type[PageQuery]] = NameQuery
-    readers: ClassVar[tuple[str, ...]] = ("admin", "member")
-    writers: ClassVar[tuple[str, ...]] = ("admin", "member")
+    readers: ClassVar[tuple[str, ...]] = READERS
+    writers: ClassVar[tuple[str, ...]] = WRITERS
     visible: ClassVar[str]
     """A query for the rows that the caller may see. `gateway.api.ownership` has the conditions."""
     uses: ClassVar[Uses]

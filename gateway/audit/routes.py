@@ -10,7 +10,7 @@ blueprint = Blueprint("audit", __name__)
 
 
 @blueprint.route("/audit")
-@allow("admin")
+@allow("admin", "auditor")
 @blueprint.arguments(AuditQuery, location="query")
 @blueprint.response(200, page_of(AuditEntrySchema))
 def index(query: Json) -> Json:

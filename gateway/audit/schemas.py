@@ -7,6 +7,7 @@ ACTIONS = (
     "create",
     "edit",
     "delete",
+    "hand_over",
     "trigger",
     "cancel",
     "resend",

@@ -3,6 +3,7 @@ from collections.abc import Collection
 from gateway.api.access import caller
 from gateway.api.context import services
 from gateway.api.definitions import Definitions, write_row
+from gateway.api.ownership import owned
 from gateway.api.problems import ProblemCode, invalid, needs_force
 from gateway.api.uses import Uses
 from gateway.connections import own_keys
@@ -47,8 +48,10 @@ class Connections(Definitions):
     visible = f"""
         SELECT c.*, ARRAY(SELECT u.name FROM connection_users JOIN users u ON u.id = user_id
                           WHERE connection_id = c.id ORDER BY u.name) AS users,
+               ARRAY(SELECT u.name FROM connection_users JOIN users u ON u.id = user_id
+                     WHERE connection_id = c.id AND {owned("u.id")} ORDER BY u.name) AS callers_loans,
                (SELECT name FROM connections WHERE id = c.via_id) AS via
-        FROM connections c WHERE {_LENT}"""
+        FROM connections c WHERE (%(sees_all)s OR {_LENT})"""
     uses = Uses(
         {"job": f"id IN ({_JOBS_ON_IT})", "import": "connection_id = %(id)s", "connection": "via_id = %(id)s"}
     )
@@ -63,7 +66,7 @@ class Connections(Definitions):
         }
 
     def reply(self, row: Row) -> Json:
-        users = row["users"] if caller().is_admin else [caller().name]
+        users = row["users"] if caller().sees_all else row["callers_loans"]
         secrets = services().vault.try_open(row["secrets"])
         reply = {**row, **_spec(row), "users": users, "secrets": sorted(secrets or ())}
         reply |= own_keys.describe(row, secrets)
@@ -201,7 +204,7 @@ def _can_replace(new_type: str, old_type: str) -> bool:
 def _lend(tx: Tx, connection_id: int, names: list[str]) -> None:
     users = tx.execute("SELECT id, name FROM users WHERE name = ANY(%s) FOR KEY SHARE", [names]).fetchall()
     if unknown := set(names) - {user["name"] for user in users}:
-        raise invalid("users", f"No user is named {min(unknown)}.")
+        raise invalid("users", f"No user or team is named {min(unknown)}.")
     tx.execute("DELETE FROM connection_users WHERE connection_id = %s", [connection_id])
     tx.execute(
         "INSERT INTO connection_users SELECT %s, unnest(%s::bigint[])",

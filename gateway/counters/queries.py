@@ -24,7 +24,7 @@ class Counters(Definitions):
         return super().reply(row) | {"value": row["value"], "updated_at": row["updated_at"]}
 
     def store(self, tx: Tx, document: Json, current: Row | None, force: bool) -> int:
-        owner = resolve_owner(tx, document["owner"])
+        owner = resolve_owner(tx, document["owner"], current)
         in_use = "SELECT FROM jobs WHERE counter_id = %(id)s LIMIT 1"
         if current and current["owner_id"] != owner["id"] and tx.execute(in_use, current).rowcount:
             raise invalid("owner", "A job of the present owner sets this counter.")

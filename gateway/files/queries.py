@@ -118,7 +118,7 @@ def _candidates(query: Json) -> list[str]:
     jobs += _with_such_a_step(query, "id")
     if "name" in query:
         belongs += " AND hashtextextended(t.name, 0) = hashtextextended(%(name)s, 0)"
-    elif caller().is_admin and "job_id" not in query and not in_state:
+    elif caller().sees_all and "job_id" not in query and not in_state:
         return []
     return [newest("files", jobs, belongs + in_state)]
 

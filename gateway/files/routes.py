@@ -1,6 +1,6 @@
 from flask import Response
 
-from gateway.api.access import allow, caller
+from gateway.api.access import WRITERS, allow, caller
 from gateway.api.bodies import BYTES
 from gateway.api.context import services, transaction
 from gateway.api.paging import page_of
@@ -32,7 +32,7 @@ _NO_SUCH_STEP = {"import": "The job has no import.", "unpack": "The job's source
 
 
 @blueprint.route("/jobs/<id:id>/files/<name>", methods=["PUT"])
-@allow("admin", "member", "upload")
+@allow(*WRITERS, "upload")
 @blueprint.doc(parameters=[IDEMPOTENCY_KEY], requestBody={"content": BYTES})
 @blueprint.response(201, FileSchema)
 def upload(id: int, name: str) -> Json:
@@ -62,6 +62,7 @@ def read(id: int) -> Json:
 
 
 @blueprint.route("/files/<id:id>/content")
+@allow(*WRITERS)
 @blueprint.doc(responses={200: {"description": "The file as it arrived.", "content": BYTES}})
 def download(id: int) -> Response:
     """Download a file."""

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from gateway.api.access import caller
 from gateway.files import actions, answers, hold_actions, holders, later_loads
 from gateway.files.actions import JobStep
 from gateway.files.schemas import COLLECTIONS
@@ -136,7 +137,7 @@ def _summarise(file: Row, states: list[State]) -> None:
     file["checks"] = [outcome for step in file["steps"] for outcome in step["outcomes"]]
     answered = {state["acknowledgement"]["status"] for state in file["states"] if state["acknowledgement"]}
     file["acknowledgement"] = next((each for each in acknowledgements.STATUSES if each in answered), None)
-    file["actions"] = [*hold_actions.possible(file), *actions.possible(file)]
+    file["actions"] = [] if caller().only_reads else [*hold_actions.possible(file), *actions.possible(file)]
 
 
 def _with_details(state: State, file: Row) -> Row:

@@ -121,7 +121,7 @@ def _record(tx: Tx, job_id: int, file: NewFile) -> Row:
         return _repeated(tx, earlier, file.path, file.sha256)
     _require_open_for_uploads(job)
     run_id, token = claims.begin_upload(tx, job["steps"][0]["id"], f"gateway@{socket.gethostname()}")
-    queueing.note_askers(tx, run_id, [caller().id])
+    queueing.note_askers(tx, run_id, [bearer.made_by if bearer else caller().id])
     [arrival] = ledger.record_files(tx, Job.from_row(job), run_id, [file])
     outcomes.finish(tx, run_id, token, None)
     return queries.get_file(tx, arrival.id)

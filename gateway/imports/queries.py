@@ -28,7 +28,7 @@ class Imports(Definitions):
 
     def store(self, tx: Tx, document: Json, current: Row | None, force: bool) -> int:
         spec = dict(document)
-        name, owner = spec.pop("name"), resolve_owner(tx, spec.pop("owner"))
+        name, owner = spec.pop("name"), resolve_owner(tx, spec.pop("owner"), current)
         bound = []
         if current and current["owner_id"] == owner["id"]:
             bound = [current["connection_id"]]

@@ -86,7 +86,7 @@ class Jobs(Definitions):
         document |= {
             key: value
             for key, value in dates.as_typed(row["spec"]).items()
-            if key != "blackout" or caller().is_admin
+            if key != "blackout" or caller().sees_all
         }
         for kind in kinds_with_a_field():
             step = step_of_kind(row, kind)
@@ -139,7 +139,7 @@ class Jobs(Definitions):
         document = dates.with_instants(document)
         check_calendar(document)
         layer_lists.check_order(document)
-        owner = resolve_owner(tx, document["owner"])
+        owner = resolve_owner(tx, document["owner"], current)
         bound = []
         if current and current["owner_id"] == owner["id"]:
             bound = [*current["webhooks"].values(), *(step["connection_id"] for step in current["steps"])]
@@ -185,7 +185,7 @@ class Jobs(Definitions):
         if source["type"] != "pull":
             raise Problem(409, "Only a pull source can be previewed.")
         del source["unpack"]  # The preview's run would store a password in it, and has no use for it.
-        owner, bound = resolve_owner(tx, job["owner"]), [job["steps"][0]["connection_id"]]
+        owner, bound = resolve_owner(tx, job["owner"], job), [job["steps"][0]["connection_id"]]
         return resolve_connection(
             tx, "source.connection", source["connection"], owner, [Role.FILES], bound
         ), source

@@ -51,7 +51,7 @@ class Keys(Definitions):
         return document
 
     def store(self, tx: Tx, document: Json, current: Row | None, force: bool) -> int:
-        owner = resolve_owner(tx, document["owner"])
+        owner = resolve_owner(tx, document["owner"], current)
         values = {"name": document["name"], "owner_id": owner["id"]}
         if document["generate"]:
             secrets = requested_secrets(document, current, _secrets(current) if current else {})

@@ -34,7 +34,8 @@ _ENTRIES = f"""
            CASE WHEN e.state <> 'offered' OR {_IS_OWN} THEN e.path END AS path,
            CASE WHEN {_IS_OWN} THEN j.id END AS job_id, CASE WHEN {_IS_OWN} THEN j.name END AS job,
            CASE WHEN {_IS_OWN} THEN d.file_id END AS file_id,
-           ({_IS_OWN} OR e.state = 'partial' OR e.waits_for = 'job') IS TRUE AS is_callers
+           %(caller_role)s <> 'auditor'
+               AND ({_IS_OWN} OR e.state = 'partial' OR e.waits_for = 'job') IS TRUE AS is_callers
     FROM mailbox_entries e LEFT JOIN deliveries d ON d.id = e.delivery_id
     LEFT JOIN steps s ON s.id = e.step_id LEFT JOIN jobs j ON j.id = s.job_id
     WHERE e.connection_id = %(mailbox)s AND e.state IN ('partial', 'uploaded', 'offered')"""

@@ -1,5 +1,6 @@
 from flask import Response
 
+from gateway.api.access import WRITERS, allow
 from gateway.api.bodies import BYTES
 from gateway.api.context import services, transaction
 from gateway.api.paging import page_of
@@ -51,6 +52,7 @@ def list_entries(query: Json, id: int) -> Json:
 
 
 @blueprint.route("/connections/<id:id>/entries/<id:entry_id>/content")
+@allow(*WRITERS)
 @blueprint.doc(responses={200: {"description": "The file as it was uploaded.", "content": BYTES}})
 def download(id: int, entry_id: int) -> Response:
     """Download an upload that waits in a mailbox."""

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from datetime import datetime
 
+from gateway.api.access import caller
 from gateway.overview import troubles
 from gateway.overview.queries import jobs as queries
 from gateway.overview.queries.scope import Scope
@@ -41,7 +42,7 @@ def _of_job(job: Row, rows: list[Row], attention: list[Trouble]) -> Json:
         "not_due": steps[0]["not_due"],
         "waiting_files": job["waiting_files"],
         "attention": attention,
-        "actions": _actions(job, rows[0]["type"]),
+        "actions": [] if caller().only_reads else _actions(job, rows[0]["type"]),
         "steps": sorted(steps, key=lambda step: kinds.BY_NAME[step["kind"]].input is kinds.Input.READY_FILES),
     }
 
@@ -53,7 +54,9 @@ def _of_step(step: Row, attention: list[Trouble], calendar: Calendar, now: datet
         "state": _state([step], own) if own or step["active"] else "paused",
         "last_run": step["run_id"] and {"id": step["run_id"], "at": step["run_at"]},
         "not_due": reason and {"code": reason, "message": NOT_DUE[reason]},
-        "actions": ["send"] if step["active"] and step["target"] and step["waiting_files"] else [],
+        "actions": ["send"]
+        if step["active"] and step["target"] and step["waiting_files"] and not caller().only_reads
+        else [],
     }
 
 

@@ -15,7 +15,8 @@ _VISIBLE = f"""
     SELECT r.id, r.job_id, replace(r.kind, 'trial', 'check') AS kind, r.trigger, r.parent_id,
            CASE WHEN r.status = 'retrying' AND r.error IS NULL THEN 'running' ELSE r.status END AS status,
            r.due_at, r.started_at, r.finished_at, r.next_attempt_at, r.files, r.result, r.error,
-           r.bytes + r.bytes_in_flight AS bytes_so_far, j.name AS job, s.name AS target
+           r.bytes + r.bytes_in_flight AS bytes_so_far, j.name AS job, s.name AS target,
+           r.kind = 'trial' AS shows_content
     FROM runs r LEFT JOIN jobs j ON j.id = r.job_id LEFT JOIN steps s ON s.id = r.step_id
     WHERE r.kind <> 'notice' AND {owned("coalesce(j.owner_id, r.user_id)")}"""
 _STRANDS = f"""
@@ -46,7 +47,7 @@ def list_runs(tx: Tx, query: Json) -> Json:
 def _candidates(filters: Json) -> list[str]:
     if "parent_id" in filters:
         return ["SELECT id FROM runs WHERE parent_id = %(parent_id)s"]
-    if caller().is_admin and not filters:
+    if caller().sees_all and not filters:
         return []
     strands = f"SELECT id FROM ({_STRANDS}) strands WHERE {' AND '.join(matching(filters)) or 'true'}"
     return [_OPEN, newest("runs", strands, "t.total_id = s.id")]
@@ -94,7 +95,9 @@ def _add_details(tx: Tx, rows: list[Row]) -> None:
     facts = actions.facts(tx, [row["id"] for row in rows if row["status"] != "succeeded"])
     for row in rows:
         row |= {"waiting": reasons.get(row["id"]), "progress": figures.get(row["id"])}
-        row["actions"] = actions.possible(row, facts.get(row["id"]))
+        row["actions"] = [] if caller().only_reads else actions.possible(row, facts.get(row["id"]))
+        if caller().only_reads and row["shows_content"]:
+            row["result"] = {}
         row["warning"] = actions.warning(facts[row["id"]]) if "retry" in row["actions"] else None
 
 

@@ -2,7 +2,7 @@ import time
 
 from flask import Response
 
-from gateway.api.access import caller
+from gateway.api.access import WRITERS, allow, caller
 from gateway.api.context import services, transaction
 from gateway.api.paging import page_of
 from gateway.api.parsing import IDEMPOTENCY_KEY, Blueprint, idempotency_key
@@ -96,6 +96,7 @@ def read(query: Json, id: int) -> Json:
 
 
 @blueprint.route("/runs/<id:id>/rejects")
+@allow(*WRITERS)
 @blueprint.doc(responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}})
 @blueprint.arguments(RejectQuery, location="query")
 @blueprint.response(200, page_of(RejectSchema))

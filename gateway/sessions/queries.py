@@ -6,7 +6,7 @@ from shared.db.pool import Row, Tx
 def with_password(tx: Tx, name: str) -> Row | None:
     """The user and the password's `hash`, which can't change until this transaction ends."""
     select = """SELECT u.*, p.hash FROM users u JOIN passwords p ON p.user_id = u.id
-                WHERE u.name = %s FOR SHARE OF p"""
+                WHERE u.name = %s AND u.active FOR SHARE OF p"""
     return tx.execute(select, [name]).fetchone()
 
 

@@ -10,7 +10,7 @@ from gateway.api.problems import Problem, invalid
 from gateway.audit import trail
 from gateway.sessions import passwords, queries
 from gateway.sessions.schemas import PasswordSchema, SessionSchema, SignInSchema
-from gateway.users.queries import Users
+from gateway.users.queries import Users, to_change
 from shared.crypto.passwords import hashed
 from shared.db import accounts
 from shared.db.pool import Row, Tx
@@ -60,7 +60,7 @@ def sign_out() -> None:
 def set_password(change: Json, id: int) -> None:
     """Set a user's password, and end the user's other sessions."""
     with transaction() as tx:
-        former = queries.with_password(tx, Users().get(tx, id)["name"])
+        former = queries.with_password(tx, to_change(tx, Users(), id)["name"])
     if former and id == caller().id and not caller().came_by_link:
         if not change["current"]:
             raise invalid("current", "Enter your present password.")
@@ -68,7 +68,7 @@ def set_password(change: Json, id: int) -> None:
             raise invalid("current", "This is not your present password.")
     password_hash = hashed(change["password"])
     with transaction() as tx:
-        user = Users().get(tx, id, lock=True)
+        user = to_change(tx, Users(), id, lock=True)
         queries.set_password(tx, user, password_hash, cookie.token())
         trail.record(tx, "edit", "user", user, {"password": {"secret": True}})
 

@@ -1,1 +1,1 @@
-"""Users and their tokens."""
+"""Users and teams, their tokens, and what they own."""

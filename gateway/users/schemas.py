@@ -1,7 +1,7 @@
 from datetime import time
 from typing import Any
 
-from marshmallow import fields, validates_schema
+from marshmallow import Schema, fields, validate, validates_schema
 
 from gateway.api.access import ROLES
 from gateway.api.definitions import NameQuery
@@ -9,7 +9,7 @@ from gateway.api.paging import PageQuery
 from gateway.api.problems import invalid
 from gateway.api.schemas import Document
 from gateway.jobs.dates import Moment, in_zone
-from shared.definitions.fields import Email, Id, Name, choice, flag, labelled_choice
+from shared.definitions.fields import Email, Id, Name, choice, flag, labelled_choice, list_of
 from shared.definitions.parsing import Json
 
 
@@ -21,16 +21,53 @@ class UserSchema(Document):
         *ROLES,
         labels={
             "admin": "Admin: everything",
-            "member": "Member: what they own",
+            "member": "Member: what they and their teams own",
+            "auditor": "Auditor: reads everything but files' content",
             "monitor": "Monitor: queues and metrics",
         },
         load_default="member",
         about="What they may see and do.",
     )
+    active = flag("Turning this off ends their sessions and tokens. Their jobs go on.", load_default=True)
+    teams = fields.List(fields.String(), dump_only=True)
 
 
 class UserQuery(NameQuery):
     role = choice(*ROLES)
+    active = fields.Boolean()
+
+
+class TeamSchema(Document):
+    id = fields.Integer(dump_only=True)
+    name = Name(required=True, about="It may stand wherever an owner or a connection's user does.")
+    email = Email(load_default=None, about="Where its jobs' mail goes. With none, each member gets it.")
+    members = list_of(Name(), most=1000, about="They see and change all that the team owns.")
+
+
+class HandOverSchema(Schema):
+    to = Name(required=True, about="A user or a team.")
+    jobs = fields.List(
+        Name(),
+        validate=validate.Length(1, 1000),
+        metadata={"description": "Only these, with all that they refer to and all that refers to that."},
+    )
+    dry_run = flag("Answer, but change nothing.", load_default=False)
+
+
+class MovedSchema(Schema):
+    kind = choice("job", "import", "counter", "key", "token")
+    id = fields.Integer()
+    name = fields.String()
+
+
+class HandedOverSchema(Schema):
+    to = fields.String()
+    dry_run = fields.Boolean()
+    items = fields.List(fields.Nested(MovedSchema))
+    lent = fields.List(
+        fields.String(), metadata={"description": "The connections that were lent to the new owner for them."}
+    )
+    warnings = fields.List(fields.String())
 
 
 class Expiry(Moment):

@@ -2,8 +2,9 @@
 
 from datetime import datetime
 
+from gateway.api.access import TEAM, caller
 from gateway.api.paging import find_page
-from gateway.api.problems import invalid, not_found
+from gateway.api.problems import Problem, invalid, not_found
 from gateway.audit import trail
 from shared.db import accounts
 from shared.db.pool import Row, Tx, one
@@ -17,14 +18,21 @@ _TOKENS = """
 _LOCK_JOB = "SELECT FROM jobs WHERE id = %s AND owner_id = %s AND deleted_at IS NULL FOR SHARE"
 _TAKES_UPLOADS = """SELECT FROM steps WHERE job_id = %s AND removed_at IS NULL
                     AND kind = 'pickup' AND spec->>'type' = 'upload'"""
+_UNFITTING_SCOPES = {
+    (TEAM, "api"): "A team's token is for a site agent or for uploads. People call the API with their own.",
+    ("monitor", "upload"): "A monitor can't upload files.",
+    ("auditor", "upload"): "An auditor can't upload files.",
+    ("auditor", "agent"): "An auditor can't run a site agent.",
+}
 
 
 def create(tx: Tx, user: Row, name: str, scope: str, job_id: int | None, expires_at: datetime | None) -> Row:
     if expires_at and one(tx.execute("SELECT %s <= now() AS is_past", [expires_at]))["is_past"]:
         raise invalid("expires_at", "Must be in the future.")
+    _require_fitting_scope(user, scope)
     if job_id:
         _require_upload_job(tx, user, job_id)
-    issued = accounts.issue_token(tx, user["id"], name, scope, job_id, expires_at)
+    issued = accounts.issue_token(tx, user["id"], name, scope, job_id, expires_at, caller().id)
     token = one(tx.execute(f"{_TOKENS} WHERE t.id = %s", [issued["id"]]))
     _audit(tx, "create", token)
     return token | issued
@@ -43,13 +51,22 @@ def revoke_for_job(tx: Tx, job_id: int, reason: str) -> None:
     _revoke(tx, "t.job_id = %s", [job_id], reason=reason)
 
 
+def revoke_all(tx: Tx, user_id: int, reason: str) -> None:
+    _revoke(tx, "t.user_id = %s", [user_id], reason=reason)
+
+
 def exists(tx: Tx, token_id: int) -> bool:
     return bool(tx.execute("SELECT FROM tokens WHERE id = %s", [token_id]).rowcount)
 
 
+def _require_fitting_scope(user: Row, scope: str) -> None:
+    if not user["active"]:
+        raise Problem(409, f"{user['name']} is disabled.")
+    if refusal := _UNFITTING_SCOPES.get((user["role"], scope)):
+        raise invalid("scope", refusal)
+
+
 def _require_upload_job(tx: Tx, user: Row, job_id: int) -> None:
-    if user["role"] == "monitor":
-        raise invalid("scope", "A monitor can't upload files.")
     if not tx.execute(_LOCK_JOB, [job_id, user["id"]]).rowcount:
         raise invalid(
             "job_id", f"{user['name']} has no job with this id. Make the token for the job's owner."

@@ -8,23 +8,30 @@ from shared.db.pool import Row, Tx, one
 
 SESSION_LASTS = timedelta(hours=12)
 _LINK_LASTS = timedelta(hours=24)
+_TEAM_IDS = "ARRAY(SELECT team_id FROM team_members WHERE user_id = u.id) AS team_ids"
 
 
 def issue_token(
-    tx: Tx, user_id: int, name: str, scope: str, job_id: int | None = None, expires_at: datetime | None = None
+    tx: Tx,
+    user_id: int,
+    name: str,
+    scope: str,
+    job_id: int | None = None,
+    expires_at: datetime | None = None,
+    made_by: int | None = None,
 ) -> Row:
     """The new token's `id`, with the only sight of `token` that anyone gets."""
     token = f"ph_{secrets.token_urlsafe(32)}"
-    insert = """INSERT INTO tokens (user_id, name, scope, job_id, expires_at, sha256)
-                VALUES (%s, %s, %s, %s, %s, %s) RETURNING id"""
-    values = [user_id, name, scope, job_id, expires_at, digest(token)]
+    insert = """INSERT INTO tokens (user_id, name, scope, job_id, expires_at, made_by, sha256)
+                VALUES (%s, %s, %s, %s, %s, %s, %s) RETURNING id"""
+    values = [user_id, name, scope, job_id, expires_at, made_by, digest(token)]
     return one(tx.execute(insert, values)) | {"token": token}
 
 
 def token_holder(tx: Tx, token: str) -> Row | None:
     """The user whom the token stands for, unless it has expired, with what the token is limited to."""
-    select = """SELECT u.*, t.id AS token_id, t.name AS token_name, t.scope, t.job_id
-                FROM tokens t JOIN users u ON u.id = t.user_id
+    select = f"""SELECT u.*, {_TEAM_IDS}, t.id AS token_id, t.name AS token_name, t.scope, t.job_id, t.made_by
+                FROM tokens t JOIN users u ON u.id = t.user_id AND u.active
                 WHERE t.sha256 = %s AND (t.expires_at IS NULL OR t.expires_at > now())"""
     return tx.execute(select, [digest(token)]).fetchone()
 
@@ -36,8 +43,8 @@ def token_expired_at(tx: Tx, token: str) -> datetime | None:
 
 
 def first_admin(tx: Tx, email: str | None = None) -> int:
-    """The id of the oldest admin, who is made, and named `admin`, if there is none."""
-    oldest = "SELECT id FROM users WHERE role = 'admin' ORDER BY id LIMIT 1"
+    """The id of the oldest active admin, who is made, and named `admin`, if there is none."""
+    oldest = "SELECT id FROM users WHERE role = 'admin' AND active ORDER BY id LIMIT 1"
     create = "INSERT INTO users (name, email, role) VALUES ('admin', %s, 'admin') RETURNING id"
     admin = tx.execute(oldest).fetchone() or one(tx.execute(create, [email]))
     return int(admin["id"])
@@ -63,7 +70,7 @@ def issue_sign_in_link(tx: Tx, user_id: int) -> str:
 
 def link_holder(tx: Tx, token: str) -> Row | None:
     """The link's user. Setting a password removes the link, and so waits for this transaction."""
-    select = """SELECT u.* FROM sign_in_links l JOIN users u ON u.id = l.user_id
+    select = """SELECT u.* FROM sign_in_links l JOIN users u ON u.id = l.user_id AND u.active
                 WHERE l.sha256 = %s AND l.expires_at > now() FOR SHARE OF l"""
     return tx.execute(select, [digest(token)]).fetchone()
 
@@ -78,7 +85,8 @@ def begin_session(tx: Tx, user_id: int, by_link: bool) -> str:
 
 def session_holder(tx: Tx, token: str) -> Row | None:
     """The user who is signed in, with the session's `by_link`."""
-    select = """SELECT u.*, s.by_link FROM sessions s JOIN users u ON u.id = s.user_id
+    select = f"""SELECT u.*, {_TEAM_IDS}, s.by_link
+                FROM sessions s JOIN users u ON u.id = s.user_id AND u.active
                 WHERE s.sha256 = %s AND s.expires_at > now()"""
     return tx.execute(select, [digest(token)]).fetchone()
 
@@ -92,6 +100,27 @@ def digest(token: str) -> bytes:
 
 
 def may_use_connection(connection_id: str, user_id: str, role: str) -> str:
-    """A SQL condition on three SQL expressions: admins use any connection, and members those lent to them."""
-    lent = f"SELECT FROM connection_users WHERE connection_id = {connection_id} AND user_id = {user_id}"
-    return f"({role} = 'admin' OR {role} = 'member' AND EXISTS ({lent}))"
+    """A SQL condition on three SQL expressions. Admins use any, and others those lent to them or their teams.
+
+    It asks no more of the role, so that the jobs of someone who has become an auditor go on.
+    """
+    return f"""({role} = 'admin' OR EXISTS (
+        SELECT FROM connection_users loan WHERE loan.connection_id = {connection_id} AND (
+            loan.user_id = {user_id}
+            OR loan.user_id IN (SELECT team_id FROM team_members tie WHERE tie.user_id = {user_id}))))"""
+
+
+def addresses_of(owner_id: str) -> str:
+    """As SQL, the array of addresses that get an owner's mail.
+
+    A team with no address has its members'. The admins stand in for a disabled user, and for a team that
+    nobody would hear from.
+    """
+    active = "SELECT email FROM users reader WHERE active AND email IS NOT NULL"
+    members = f"{active} AND reader.id IN (SELECT user_id FROM team_members WHERE team_id = mailed.id)"
+    return f"""(
+        SELECT CASE WHEN mailed.active AND (mailed.email IS NOT NULL OR mailed.role <> 'team')
+                        THEN array_remove(ARRAY[mailed.email], NULL)
+                    WHEN EXISTS ({members}) THEN ARRAY({members} ORDER BY reader.id)
+                    ELSE ARRAY({active} AND reader.role = 'admin' ORDER BY reader.id) END
+        FROM users mailed WHERE mailed.id = {owner_id})"""

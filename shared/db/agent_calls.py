@@ -53,10 +53,11 @@ def pauses() -> Iterator[float]:
 
 
 def users_checked_by(tx: Tx, user_id: int, connection_id: int) -> list[int]:
-    """That user, and for an admin all who may use the connection."""
+    """That user and their teams, and for an admin all who may use the connection."""
     select = f"""
         SELECT u.id FROM users u, users asker WHERE asker.id = %s
-          AND (u.id = asker.id OR asker.role = 'admin' AND {may_use_connection("%s", "u.id", "u.role")})"""
+          AND (u.id = asker.id OR u.id IN (SELECT team_id FROM team_members WHERE user_id = asker.id)
+               OR asker.role = 'admin' AND {may_use_connection("%s", "u.id", "u.role")})"""
     return [row["id"] for row in tx.execute(select, [user_id, connection_id])]
 
 

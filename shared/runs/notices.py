@@ -4,7 +4,8 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from uuid import uuid4
 
-from shared.db.pool import Tx
+from shared.db.accounts import addresses_of
+from shared.db.pool import Tx, one
 from shared.definitions import kinds
 from shared.errors import Code
 from shared.runs import queueing
@@ -167,8 +168,8 @@ def _post(tx: Tx, job: Job, run_id: int | None, notice: Notice) -> None:
 def _mail(tx: Tx, job: Job, run_id: int | None, notice: Notice, when: datetime | None = None) -> None:
     if job.notify == "never":
         return
-    owner = tx.execute("SELECT email FROM users WHERE id = %s AND email IS NOT NULL", [job.owner_id])
-    addresses = [row["email"] for row in owner] + job.notify_also
+    owner = one(tx.execute(f"SELECT {addresses_of('%s')} AS addresses", [job.owner_id]))
+    addresses = (owner["addresses"] or []) + job.notify_also
     for address in {address.lower(): address for address in addresses}.values():
         _queue(tx, job.id, run_id, notice, address=address, when=when)
 

@@ -25,7 +25,7 @@ def public_key():
 
 class Belongings:
     def __init__(self, stack, owner):
-        self._stack, self._owner = stack, owner
+        self._stack, self.owner = stack, owner
         root = stack.folder / unique("partner")
         root.mkdir()
         folder = stack.lend({"name": "folder", "type": "local", "root": str(root)}, owner)
@@ -40,7 +40,10 @@ class Belongings:
         claim = owner.post("/agent/claims", AGENT, 200)
         copies = f"/agent/runs/{claim['run_id']}/{claim['token']}/copies"
         found = {"location": "/srv/out/a", "path": "a", "size": 2, "mtime": 1}
+        self.team = stack.team(owner)
+        self._team_token = owner.post(f"/teams/{self.team['id']}/tokens", {"name": "spare", "scope": "agent"})
         self.ids = {
+            "teams": self.team["id"],
             "users": owner.user["id"],
             "connections": folder["id"],
             "imports": loading["id"],
@@ -58,11 +61,19 @@ class Belongings:
             "name": "transfer",
         }
 
+    def share_with_team(self):
+        """Hand everything over to the owner's team, and return a new member of that."""
+        admin, teammate = self._stack.admin, self._stack.user()
+        admin.patch(f"/teams/{self.team['id']}", {"members": [teammate.user["name"]]})
+        admin.post(f"/users/{self.owner.user['id']}/hand-over", {"to": self.team["name"]}, 200)
+        admin.patch(f"/connections/{self._in_mailbox['id']}", {"users": [self.team["name"]]})
+        return teammate
+
     @cached_property
     def _in_mailbox(self):
         """A mailbox, and an upload in it that broke off."""
         document = {"name": "mailbox", "type": "mailbox", "username": unique("partner"), "password": "x" * 12}
-        mailbox = self._stack.lend(document, self._owner)
+        mailbox = self._stack.lend(document, self.owner)
         with self._stack.database.transaction() as tx:
             entry = entries.add(tx, mailbox["id"], entries.State.PARTIAL, "a.csv")
         return {"id": mailbox["id"], "entry_id": entry.id}
@@ -70,6 +81,8 @@ class Belongings:
     def parameters(self, path):
         """Real values for the parameters in a path of the OpenAPI document."""
         values = self._others | {"id": self.ids.get(path.removeprefix("/api/v1").split("/")[1])}
+        if "/teams/" in path:
+            values["token_id"] = self._team_token["id"]
         if re.search(r"/connections/\{id}/(mailbox|entries|logins)", path):
             values |= self._in_mailbox
         return {name: value for name, value in values.items() if f"{{{name}}}" in path}

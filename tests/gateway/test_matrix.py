@@ -6,88 +6,98 @@ from tests.gateway.belongings import AGENT, Belongings, operations
 from tests.support.api import Api
 from tests.support.stack import Stack
 
-CALLERS = ("nobody", "monitor", "uploader", "agent", "admin's agent", "outsider", "owner", "admin")
+# The last is in a team to which the owner's things have been handed over.
+CALLERS = (
+    "nobody",
+    "disabled admin",
+    "monitor",
+    "auditor",
+    "uploader",
+    "agent",
+    "admin's agent",
+    "outsider",
+    "owner",
+    "admin",
+    "teammate",
+)
 YES = "let in"
 # fmt: off
 ANSWERS = {
-    "public":   (YES, YES, YES, YES, YES, YES, YES, YES),
-    "users":    (401, YES, 403, 403, 403, YES, YES, YES),
-    "oneself":  (401, 404, 403, 403, 403, 404, YES, YES),
-    "members":  (401, 403, 403, 403, 403, YES, YES, YES),
-    "summary":  (401, 403, 403, 403, 403, YES, YES, YES),
-    "setup":    (401, 403, 403, 403, 403, YES, YES, YES),
-    "owner":    (401, 403, 403, 403, 403, 404, YES, YES),
-    "upload":   (401, 403, YES, 403, 403, 404, YES, YES),
-    "agents":   (401, 403, 403, YES, YES, YES, YES, YES),
-    "lease":    (401, 403, 403, YES, 404, 404, YES, 404),
-    "watchers": (401, YES, 403, 403, 403, 403, 403, YES),
-    "admins":   (401, 403, 403, 403, 403, 403, 403, YES),
+    #                 nobody    monitor   uploader  a's agent owner     teammate
+    #                      disabled  auditor   agent     outsider  admin
+    "public":        (YES, YES, YES, YES, YES, YES, YES, YES, YES, YES, YES),
+    "users":         (401, 401, YES, YES, 403, 403, 403, YES, YES, YES, YES),
+    "read oneself":  (401, 401, 404, YES, 403, 403, 403, 404, YES, YES, 404),
+    "oneself":       (401, 401, 404, 404, 403, 403, 403, 404, YES, YES, 404),
+    "own uses":      (401, 401, 403, YES, 403, 403, 403, 404, YES, YES, 404),
+    "giver":         (401, 401, 403, 403, 403, 403, 403, 404, YES, YES, 404),
+    "team's giver":  (401, 401, 403, 403, 403, 403, 403, 404, 403, YES, 403),
+    "lists":         (401, 401, 403, YES, 403, 403, 403, YES, YES, YES, YES),
+    "summary":       (401, 401, 403, YES, 403, 403, 403, YES, YES, YES, YES),
+    "members":       (401, 401, 403, 403, 403, 403, 403, YES, YES, YES, YES),
+    "read own":      (401, 401, 403, YES, 403, 403, 403, 404, YES, YES, YES),
+    "owner":         (401, 401, 403, 403, 403, 403, 403, 404, YES, YES, YES),
+    "upload":        (401, 401, 403, 403, YES, 403, 403, 404, YES, YES, YES),
+    "agents":        (401, 401, 403, 403, 403, YES, YES, YES, YES, YES, YES),
+    "lease":         (401, 401, 403, 403, 403, YES, 404, 404, YES, 404, 404),
+    "watchers":      (401, 401, YES, 403, 403, 403, 403, 403, 403, YES, 403),
+    "auditors":      (401, 401, 403, YES, 403, 403, 403, 403, 403, YES, 403),
+    "admins":        (401, 401, 403, 403, 403, 403, 403, 403, 403, YES, 403),
 }
 # fmt: on
+OWNED = ("import", "counter", "key", "job")
 LEASE = "/agent/runs/{id}/{token}"
 ROUTES = {
     "public": ["GET /healthz", "GET /readyz", "GET POST DELETE /session"],
     "users": ["GET /users", "GET /users/me", "GET /pause"],
+    "read oneself": ["GET /users/{id}", "GET /users/{id}/tokens"],
     "oneself": [
-        "GET /users/{id}",
-        "GET POST /users/{id}/tokens",
+        "POST /users/{id}/tokens",
         "DELETE /users/{id}/tokens/{token_id}",
         "PUT /users/{id}/password",
     ],
-    "members": [
-        "GET /connections",
-        "GET POST /imports",
-        "GET POST /counters",
-        "GET POST /keys",
-        "GET POST /jobs",
-        "GET /runs",
-        "GET /files",
-        "GET /agents",
-    ],
+    "own uses": ["GET /users/{id}/uses"],
+    "giver": ["POST /users/{id}/hand-over"],
+    "team's giver": ["POST /teams/{id}/hand-over"],
+    "lists": [f"GET /{kind}s" for kind in (*OWNED, "connection", "team", "run", "file", "agent")],
     "summary": [
         "GET /connection-types",
         "GET /sftp-server",
         "GET /overview",
         "GET /overview/jobs",
-        "POST /upcoming",
-        "POST /job-defaults",
+        "GET /export",
     ],
-    "setup": ["POST /apply", "GET /export"],
-    "owner": [
-        "GET /connections/{id}",
-        "POST /connections/{id}/check",
-        "POST /connections/{id}/check/plan",
+    "members": [*(f"POST /{kind}s" for kind in OWNED), "POST /upcoming", "POST /job-defaults", "POST /apply"],
+    "read own": [
+        *(f"GET /{kind}s/{{id}}{more}" for kind in (*OWNED, "connection", "team") for more in ("", "/uses")),
+        "GET /teams/{id}/tokens",
         "GET /connections/{id}/mailbox",
         "GET /connections/{id}/entries",
+        "GET /connections/{id}/logins",
+        "GET /counters/{id}/history",
+        "GET /jobs/{id}/upcoming",
+        "GET /runs/{id}",
+        "GET /files/{id}",
+    ],
+    "owner": [
+        *(f"PATCH DELETE /{kind}s/{{id}}" for kind in OWNED),
+        "POST /teams/{id}/tokens",
+        "DELETE /teams/{id}/tokens/{token_id}",
+        "POST /connections/{id}/check",
+        "POST /connections/{id}/check/plan",
         "GET /connections/{id}/entries/{entry_id}/content",
         "DELETE /connections/{id}/entries/{entry_id}",
-        "GET /connections/{id}/logins",
-        "GET PATCH DELETE /imports/{id}",
         "POST /imports/{id}/preview",
         "PUT /imports/{id}/preview/{name}",
-        *(f"GET /{kind}s/{{id}}/uses" for kind in ("user", "connection", "import", "counter", "key", "job")),
-        "GET PATCH DELETE /counters/{id}",
-        "GET /counters/{id}/history",
-        "GET PATCH DELETE /keys/{id}",
-        "GET PATCH DELETE /jobs/{id}",
-        "GET /jobs/{id}/upcoming",
         "POST /jobs/{id}/preview",
         "POST /jobs/{id}/runs",
         "POST /api/Flow/runFlowEndpointNow",
-        "GET /runs/{id}",
         "GET /runs/{id}/rejects",
         "POST /runs/{id}/cancel",
         "POST /runs/{id}/retry",
-        "GET /files/{id}",
         "GET /files/{id}/content",
-        "POST /files/{id}/resend",
-        "POST /files/{id}/skip",
-        "POST /files/{id}/confirm",
-        "POST /files/{id}/reimport",
-        *(
-            f"POST /files/{{id}}/{action}"
-            for action in ("unpack", "release", "discard", "recheck", "dismiss")
-        ),
+        *(f"POST /files/{{id}}/{action}" for action in ("resend", "skip", "confirm", "reimport", "unpack")),
+        *(f"POST /files/{{id}}/{action}" for action in ("release", "discard", "recheck", "dismiss")),
     ],
     "upload": ["PUT /jobs/{id}/files/{name}"],
     "agents": ["POST /agent/check-in", "POST /agent/claims", "POST /agent/calls"],
@@ -110,12 +120,14 @@ ROUTES = {
         ),
     ],
     "watchers": ["GET /queues", "GET /queues/history", "GET /workers", "GET /metrics"],
+    "auditors": ["GET /audit"],
     "admins": [
         "POST /users",
         "PATCH DELETE /users/{id}",
         "POST /connections",
         "PATCH DELETE /connections/{id}",
-        "GET /audit",
+        "POST /teams",
+        "PATCH DELETE /teams/{id}",
         "PUT /pause",
         "POST /pause/fetch",
         "POST /pause/skip",
@@ -149,8 +161,12 @@ def paths(stack):
 def strangers(stack):
     nobody = Api(stack.url, "")
     del nobody.http.headers["Authorization"]
+    disabled = stack.user("admin")
+    stack.admin.patch(f"/users/{disabled.user['id']}", {"active": False})
     return {
         "nobody": nobody,
+        "disabled admin": disabled,
+        "auditor": stack.user("auditor"),
         "monitor": stack.user("monitor"),
         "admin's agent": stack.user("admin", "agent"),
         "outsider": stack.user(),
@@ -161,7 +177,11 @@ def strangers(stack):
 def body(things, path):
     """One that is valid, where the body is read before the caller's right to the thing."""
     return {
-        "tokens": {"name": "t"},
+        "tokens": {"name": "t", "scope": "agent"},
+        "hand-over": {
+            "to": things.team["name"] if "/users/" in path else things.owner.user["name"],
+            "dry_run": True,
+        },
         "password": {"password": "long enough to pass"},
         "resend": {"target": "bank"},
         "skip": {"target": "bank"},
@@ -196,6 +216,8 @@ def test_route_lets_in_only_its_callers(stack, paths, strangers, route):
             callers["uploader"] = Api(
                 stack.url, owner.post(f"/users/{owner.user['id']}/tokens", upload)["token"]
             )
+        if name == "teammate":
+            callers[name] = things.share_with_team()
         url = stack.url + path.format(**things.parameters(path))
 
         reply = (strangers | callers)[name].http.request(method, url, json=body(things, path))
@@ -214,7 +236,7 @@ def test_lists_hold_nothing_of_another_members(stack, api, outsider):
     check = api.post(f"/connections/{things.ids['connections']}/check", status=202)
     check = api.post(f"/runs/{check['id']}/cancel", status=202)
 
-    for path in (path for (method, path), kind in CLASS_OF.items() if (method, kind) == ("GET", "members")):
+    for path in (path for (method, path), kind in CLASS_OF.items() if (method, kind) == ("GET", "lists")):
         assert api.get(path)["items"] != []
         assert outsider.get(path)["items"] == []
     for path in ("/runs", "/files"):

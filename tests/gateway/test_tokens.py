@@ -155,12 +155,12 @@ def test_new_owner_of_a_job_revokes_its_tokens_for_good(api, admin, outsider, be
     assert audited(admin, partner.made)[0]["details"]["reason"] == "The job has a new owner."
 
 
-def test_owner_who_becomes_a_monitor_uploads_by_no_token(api, admin, job, bearer):
+def test_partner_goes_on_uploading_when_the_owner_becomes_a_monitor(api, admin, job, bearer):
     partner = bearer(job)
 
     admin.patch(f"/users/{api.user['id']}", {"role": "monitor"})
 
-    partner.upload(job, "a.csv", status=403)
+    partner.upload(job, "a.csv")
     refusal = api.post(tokens_of(api), {"name": "a", "scope": "upload", "job_id": job["id"]}, 422)
     assert list(refusal["errors"]) == ["scope"]
 

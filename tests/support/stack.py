@@ -152,6 +152,10 @@ class Stack:
         api.user = user
         return api
 
+    def team(self, *members, **fields):
+        names = [member.user["name"] for member in members]
+        return self.admin.post("/teams", {"name": unique("team"), "members": names} | fields)
+
     def lend(self, document, api):
         """Make a connection that this user may use."""
         return self.admin.post(

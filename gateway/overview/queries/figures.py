@@ -12,7 +12,7 @@ WAITING = f"""
     ORDER BY oldest, step_id LIMIT %(most)s"""
 WAITING_FILE_COUNT = f"""
     SELECT count(DISTINCT file_id) AS files FROM ({WAITING_FILES}) w
-    WHERE %(admin)s OR step_id IN (SELECT step_id FROM ({STEPS}) s)"""
+    WHERE %(sees_all)s OR step_id IN (SELECT step_id FROM ({STEPS}) s)"""
 
 UNCONFIRMED = f"""
     SELECT s.*, d.file_id, f.name AS file, d.unconfirmed, coalesce(d.finished_at, f.arrived_at) AS since
@@ -38,7 +38,7 @@ OUTSET = f"""
     FROM jobs j WHERE deleted_at IS NULL AND {owned("j.owner_id")}"""
 
 _HAS_TOTAL = f"""SELECT FROM run_totals
-                 WHERE (%(admin)s OR job_id = ANY(ARRAY(SELECT id FROM jobs WHERE {owned("owner_id")})))"""
+                 WHERE (%(sees_all)s OR job_id = ANY(ARRAY(SELECT id FROM jobs WHERE {owned("owner_id")})))"""
 IS_UNDER_WAY = f"""
     SELECT EXISTS ({_HAS_TOTAL} AND (kind IN ('delivery', 'import') AND files > 0
                                      OR kind = 'query' AND status = 'succeeded')) AS yes"""

@@ -14,7 +14,7 @@ _STRAYS = f"""
     FROM connections c JOIN mailbox_entries e ON e.connection_id = c.id AND e.state IN ('partial', 'uploaded')
     WHERE c.type = 'mailbox' AND {HAS_LAIN_LONG}
       AND (e.waits_for = 'job' OR e.state = 'partial' AND NOT {IS_BEING_WRITTEN})
-      AND (%(admin)s OR {may_use_connection("c.id", "%(caller)s", "'member'")})
+      AND (%(sees_all)s OR {may_use_connection("c.id", "%(caller)s", "'member'")})
     GROUP BY c.id, e.state"""
 STRAY_UPLOADS = f"{_STRAYS} ORDER BY since"
 # Any job whose source is the mailbox may be the one that they were meant for.

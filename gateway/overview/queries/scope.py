@@ -34,4 +34,4 @@ class Scope:
         return tx.execute(select, values, prepare=False).fetchall()
 
 
-EVERYTHING = Scope({"admin": True, "caller": 0})
+EVERYTHING = Scope({"sees_all": True, "owners": [], "caller": 0})

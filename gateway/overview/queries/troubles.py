@@ -4,6 +4,7 @@ from gateway.api.ownership import owned
 from gateway.overview.queries.mailboxes import HAS_LAIN_LONG
 from gateway.overview.queries.scope import BEGUN_RUN, IS_CHOSEN, QUEUED_RUN, STEPS
 from shared.db import installation
+from shared.db.accounts import addresses_of
 from shared.db.agent_calls import awaits_agent
 from shared.runs.ledger import WAITING_FILES
 from shared.runs.queueing import IS_OPEN
@@ -231,8 +232,9 @@ _REFUSED_NOTICES = """
           SELECT FROM runs WHERE kind = 'notice' AND status = 'succeeded' AND finished_at > r.finished_at
             AND coalesce(params->>'address', connection_id::text)
                 = coalesce(r.params->>'address', r.connection_id::text))"""
-_STILL_A_DESTINATION = """
-    (j.deleted_at IS NULL AND (u.email = address OR j.spec->'notify_also' ? address)
+_STILL_A_DESTINATION = f"""
+    (j.deleted_at IS NULL AND (address = ANY({addresses_of("u.id")}::text[])
+                               OR j.spec->'notify_also' ? address)
      OR EXISTS (SELECT FROM job_webhooks WHERE job_id = j.id AND connection_id = c.id))"""
 # A mail about a key has no job. Its owner is the user with that address.
 UNSENT_NOTICES = f"""
