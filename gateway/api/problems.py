@@ -27,6 +27,7 @@ class ProblemCode(StrEnum):
     FILES_WAITING = "files_waiting"
     TEMPORARY_FILES = "temporary_files"
     WINDOW_WOULD_MOVE = "window_would_move"
+    NUMBERS_WOULD_REPEAT = "numbers_would_repeat"
     STALE_CSRF = "stale_csrf"
 
 

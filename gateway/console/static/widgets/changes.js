@@ -11,6 +11,7 @@ import { useList } from "./uses.js";
 const FORCINGS = {
   files_waiting: ["Give up these files?", "They will be skipped, and never get there.", "Give them up"],
   temporary_files: ["Leave temporary files behind?", "They will stay there.", "Leave them"],
+  numbers_would_repeat: ["Repeat numbers?", "", "Repeat them"],
   window_would_move: ["Move the export's window?", "", "Move it"],
 };
 
