@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 
 from gateway.api.access import caller
-from gateway.api.problems import Problem
+from gateway.api.problems import Problem, invalid
 from gateway.files import actions
 from gateway.files.actions import JobStep
 from gateway.files.trails import IS_BEING_SENT
+from gateway.jobs.target_schemas import NO_RENAMING
 from shared.db.pool import Row, Tx, one
+from shared.definitions.steps import Target
 from shared.runs import acknowledgements, queueing, stalled_steps
+
+_GETTING_ITS_NAME = "The file may be getting its final name. Try again when its run has ended."
 
 _LATEST_DELIVERY = f"""
     SELECT d.*, {IS_BEING_SENT} FROM deliveries d
@@ -16,7 +20,13 @@ _LATEST_DELIVERY = f"""
 _SEND_AGAIN = """
     INSERT INTO deliveries (file_id, step_id, if_exists) VALUES (%s, %s, %s)
     ON CONFLICT (file_id, step_id) WHERE status = 'waiting'
-    DO UPDATE SET if_exists = coalesce(excluded.if_exists, deliveries.if_exists)"""
+    DO UPDATE SET if_exists = coalesce(excluded.if_exists, deliveries.if_exists) RETURNING id"""
+_KEEP_NUMBER = """
+    UPDATE deliveries d
+    SET seq = earlier.seq, seq_period = earlier.seq_period, seq_is_final = true, named_at = earlier.named_at
+    FROM deliveries earlier WHERE d.id = %s AND earlier.id = (
+        SELECT max(id) FROM deliveries WHERE file_id = %s AND step_id = %s AND seq_is_final)"""
+_DROP_NUMBER = "UPDATE deliveries SET seq = NULL, seq_period = NULL, seq_is_final = false WHERE id = %s"
 _LOAD_AGAIN = """
     INSERT INTO loads (file_id, step_id, is_retry) SELECT unnest(%s::bigint[]), %s, %s
     ON CONFLICT (file_id) WHERE status = 'waiting'
@@ -64,15 +74,30 @@ def hold_copies(tx: Tx, file_ids: Sequence[int]) -> None:
         raise Problem(410, actions.NO_COPY)
 
 
-def send_again(tx: Tx, file_id: int, step_id: int, if_exists: str | None) -> None:
-    """Have the file wait for the target. If it does already, only its `if_exists` changes."""
+def send_again(tx: Tx, file_id: int, step: JobStep, if_exists: str | None, new_seq: bool) -> None:
+    """Have the file wait for the target. If it does already, only these two choices change."""
+    is_numbered = queueing.get_step(tx, step.id).definition_as(Target).is_numbered
+    if new_seq and not is_numbered:
+        raise invalid("new_seq", "This target's path has no {seq}.")
+    if is_numbered and if_exists == "rename":
+        raise invalid("if_exists", f"{NO_RENAMING} Ask for new_seq instead.")
     hold_copies(tx, [file_id])
-    last = _latest_delivery(tx, file_id, step_id)
+    last = _latest_delivery(tx, file_id, step.id)
     if last and last["unconfirmed"]:
         tx.execute(_SETTLE, [last["id"]])
     elif last and actions.may_have_arrived(last) and if_exists not in (None, last["if_exists"]):
-        raise Problem(409, "The file may be getting its final name. Try again when its run has ended.")
-    tx.execute(_SEND_AGAIN, [file_id, step_id, if_exists])
+        raise Problem(409, _GETTING_ITS_NAME)
+    if new_seq and last and last["status"] == "waiting" and last["seq_is_final"]:
+        _drop_number(tx, last, step)
+    id = one(tx.execute(_SEND_AGAIN, [file_id, step.id, if_exists]))["id"]
+    if is_numbered and not new_seq and last and last["id"] != id:
+        tx.execute(_KEEP_NUMBER, [id, file_id, step.id])
+
+
+def _drop_number(tx: Tx, delivery: Row, step: JobStep) -> None:
+    if step.is_running or (actions.may_have_arrived(delivery) and not delivery["unconfirmed"]):
+        raise Problem(409, _GETTING_ITS_NAME)
+    tx.execute(_DROP_NUMBER, [delivery["id"]])
 
 
 def load_again(tx: Tx, file_ids: Sequence[int], step_id: int, is_retry: bool = False) -> None:

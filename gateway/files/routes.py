@@ -76,10 +76,13 @@ def download(id: int) -> Response:
 @blueprint.arguments(ResendSchema)
 @blueprint.response(202, FileSchema)
 def resend(choice: Json, id: int) -> Json:
-    """Have a file wait for a target again. It goes at once, or at the target's next scheduled run."""
+    """Have a file wait for a target again. It goes at once, or at the target's next scheduled run.
+
+    A numbered file keeps its number, unless `new_seq` is true.
+    """
     with transaction() as tx:
         file, step = _allowed(tx, "resend", id, kinds.DELIVERY.name, choice)
-        changes.send_again(tx, id, step.id, choice.get("if_exists"))
+        changes.send_again(tx, id, step, choice.get("if_exists"), choice.get("new_seq", False))
         _run_if_on_arrival(tx, step)
         return audited(tx, "resend", file, **choice)
 

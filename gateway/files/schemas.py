@@ -90,6 +90,7 @@ class DeliverySchema(_Leg, _Collection):
     target = fields.String()
     status = choice("waiting", "delivered", "skipped")
     path = StoredPath(allow_none=True)
+    seq = fields.Integer(allow_none=True, metadata={"description": "Its number, if its path has {seq}."})
     if_exists = fields.String(allow_none=True, metadata={"description": "A resend's own choice."})
     evidence = choice("confirmed", "found", "inferred", "attested", "answered", allow_none=True)
     size_verified = fields.Boolean(allow_none=True)
@@ -266,6 +267,7 @@ class ResendSchema(TargetChoiceSchema):
     if_exists = choice(
         "fail", "overwrite", "rename", "skip", metadata={"description": "In place of the target's own."}
     )
+    new_seq = fields.Boolean(metadata={"description": "Give it the target's next number, and not its own."})
 
 
 class SkipSchema(SeenSchema):

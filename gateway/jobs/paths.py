@@ -13,7 +13,7 @@ from shared.definitions.parsing import Json
 _URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://[^/]*/*(?P<path>.*)")
 _SLASHES_ONLY = ("smb", "agent", "s3", "azure_blob")
 _ANY_DAY = datetime(2001, 2, 3, tzinfo=UTC)
-_ANY_FILE = dict.fromkeys(templates.ALL_FIELDS, "a") | {"date": _ANY_DAY}
+_ANY_FILE = dict.fromkeys(templates.TARGET_FIELDS, "a") | {"date": _ANY_DAY, "sent": _ANY_DAY}
 
 
 def paths_of(step: Json) -> dict[str, str]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from gateway.api.definitions import write_row
 from gateway.api.problems import invalid
 from gateway.connections.queries import resolve_connection
-from gateway.jobs import windows
+from gateway.jobs import numbers, windows
 from gateway.jobs.paths import check_paths, paths_of
 from gateway.jobs.removal import cancel_runs, remove_steps
 from gateway.jobs.schemas import only_counts
@@ -17,6 +17,8 @@ from shared.definitions import kinds
 from shared.definitions.connections.base import Role
 from shared.definitions.kinds import Input, Kind
 from shared.definitions.parsing import Json, parse
+from shared.definitions.steps import Target
+from shared.definitions.templates import Naming
 from shared.errors import Failure
 from shared.pickup import seen_files, settling_files
 from shared.runs import acknowledgements, ledger, queueing, stalled_steps
@@ -38,7 +40,7 @@ def store_steps(
     }
     calendar, moment = parse(Calendar, document), now(tx)
     former_calendar = parse(Calendar, current["spec"]) if current else calendar
-    rescheduled = []
+    naming, rescheduled, added = Naming(document["name"], document["timezone"]), [], []
     for position, (field, kind, spec) in enumerate(_parts(document)):
         name = spec.pop("name") if kind is kinds.DELIVERY else None
         plan, connection = spec.pop("schedule"), None if kind.is_per_file else spec.pop("connection", None)
@@ -60,7 +62,11 @@ def store_steps(
         values["next_run_at"] = (
             next_run_after_edit(step, plan, former_calendar, calendar, moment) if document["active"] else None
         )
-        write_row(tx, "steps", values, {"id": step.id} if step else None)
+        id = write_row(tx, "steps", values, {"id": step.id} if step else None)
+        if not step:
+            added.append(id)
+        elif kind is kinds.DELIVERY:
+            numbers.follow_edit(tx, step, parse(Target, spec), naming, force, field)
         if step and step.kind is not kind:
             cancel_runs(tx, [step.id])
         if (
@@ -71,6 +77,8 @@ def store_steps(
             rescheduled.append(step.id)
         if step and current:
             _follow_edit(tx, step, values, current["spec"], document, moment)
+    if not force:
+        numbers.require_none_restarted(tx, list(stored.values()), added, naming)
     remove_steps(tx, list(stored.values()), force)
     lost_checks = any(step.kind is kinds.FILE_CHECKS for step in stored.values())
     for step in ledger.awaited_steps(tx, job_id):

@@ -3,26 +3,18 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import lru_cache
 from itertools import product, takewhile
 
-from shared.definitions.templates import DATE_FORMAT, DEFAULT_DATE_FORMAT
+from shared.definitions.date_fields import DateField, date_field
 
 MOST_ALTERNATIVES = 100
 
 _TOKEN = re.compile(r"(?P<text>\{\{|\}\}|[^{}]+)|\{(?P<field>[^{}]*)\}|.")
-_DATE = re.compile(r"date(?:(?P<days>[+-][0-9]{1,4})d)?(?::(?P<format>.+))?")
 
 
-@dataclass(frozen=True)
-class _Date:
-    shift: timedelta
-    format: str
-
-
-_Part = str | tuple[str, ...] | _Date
+_Part = str | tuple[str, ...] | DateField
 
 
 def expand(glob: str, moments: Sequence[datetime]) -> list[str]:
@@ -35,10 +27,7 @@ def expand(glob: str, moments: Sequence[datetime]) -> list[str]:
 
 def with_dates(template: str, moment: datetime) -> str:
     """For a text in which braces hold only dates."""
-    if any(
-        token["field"] is not None and not _DATE.fullmatch(token["field"])
-        for token in _TOKEN.finditer(template)
-    ):
+    if any(token["field"] is not None and not _date(token["field"]) for token in _TOKEN.finditer(template)):
         raise ValueError(
             "Braces hold a date, like {date:%Y%m%d} or {date-1d:%Y%m%d}. Write {{ or }} for the brace itself."
         )
@@ -51,7 +40,7 @@ def fixed_start(glob: str) -> str:
 
 
 def has_date(glob: str) -> bool:
-    return any(isinstance(part, _Date) for part in _parse(glob))
+    return any(isinstance(part, DateField) for part in _parse(glob))
 
 
 def has_alternatives(glob: str) -> bool:
@@ -76,10 +65,8 @@ def _part(token: re.Match[str]) -> _Part:
         return text[0] if text in ("{{", "}}") else text
     if field is None:
         raise ValueError("A brace is not paired. Write {{ or }} for the brace itself.")
-    if date := _DATE.fullmatch(field):
-        if not DATE_FORMAT.fullmatch(date["format"] or ""):
-            raise ValueError(f"Bad format in {token[0]}. Write it like {{date:%Y%m%d}}.")
-        return _Date(timedelta(days=int(date["days"] or 0)), date["format"] or DEFAULT_DATE_FORMAT)
+    if date := _date(field):
+        return date
     if "," not in field:
         raise ValueError(
             f"Unknown field {token[0]}. Braces hold a date, like {{date:%Y%m%d}} or {{date-1d:%Y%m%d}}, "
@@ -88,8 +75,13 @@ def _part(token: re.Match[str]) -> _Part:
     return tuple(alternative.strip() for alternative in field.split(","))
 
 
+def _date(field: str) -> DateField | None:
+    date = date_field(field)
+    return date if date and date.name == "date" else None
+
+
 def _spell(part: _Part, moment: datetime | None) -> tuple[str, ...]:
-    if isinstance(part, _Date):
+    if isinstance(part, DateField):
         assert moment, "A glob with a date needs a moment."
-        return (format(moment + part.shift, part.format),)
+        return (part.spell(moment),)
     return (part,) if isinstance(part, str) else part

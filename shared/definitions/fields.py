@@ -12,7 +12,7 @@ from marshmallow import ValidationError, fields, validate
 
 from shared.definitions.durations import format_duration, parse_duration
 from shared.definitions.field_help import with_help
-from shared.definitions.templates import ALL_FIELDS, NAME_FIELDS, check_template, expand
+from shared.definitions.templates import FILE_FIELDS, NAME_FIELDS, check_template, expand
 from shared.endpoints.paths import tidy
 from shared.errors import FileFailure
 from shared.scheduling.rules import DAYS
@@ -111,7 +111,7 @@ class Path(Line):
 
 
 class Template(Path):
-    known: Collection[str] = ALL_FIELDS
+    known: Collection[str] = FILE_FIELDS
 
     def clean(self, text: str) -> str:
         check_template(text, self.known)

@@ -7,7 +7,7 @@ from string import Formatter
 
 from shared.definitions import braces
 from shared.definitions.steps import Acknowledgement
-from shared.definitions.templates import expand, name_values
+from shared.definitions.templates import expand, fields_in, name_values
 from shared.pickup.globs import Exclusions
 
 # No file has a longer name, and an index could not hold one much longer.
@@ -31,12 +31,12 @@ def like_pattern(name: str) -> str:
     return re.sub(r"[\\%_]", r"\\\g<0>", name.lower())
 
 
-def answer_patterns(template: str | None, delivered_path: str, suffix: str) -> list[str]:
+def answer_patterns(template: str | None, delivered_path: str, suffix: str, seq: int | None) -> list[str]:
     """Some partners name an answer after the file as it came, and others after what they unpacked."""
-    if template is None:
+    if template is None or (seq is None and "seq" in fields_in(template)):
         return []
     paths = dict.fromkeys([delivered_path, delivered_path.removesuffix(suffix)])
-    names = [expand(template.replace("*", _ANY_TEXT), name_values(path)) for path in paths]
+    names = [expand(template.replace("*", _ANY_TEXT), name_values(path) | {"seq": seq}) for path in paths]
     return [like_pattern(name).replace(_ANY_TEXT, "%") for name in names if len(name) <= _LONGEST_NAME]
 
 

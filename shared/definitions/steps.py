@@ -7,6 +7,7 @@ from typing import Literal
 from shared.definitions.braces import has_alternatives
 from shared.definitions.formats import Format
 from shared.definitions.layers import LayerSpec
+from shared.definitions.templates import fields_in
 
 CounterMode = Literal["auto", "value", "rows"]
 
@@ -116,16 +117,33 @@ class Acknowledgement:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Numbering:
+    """How a target counts for `{seq}`."""
+
+    start: int = 1
+    reset: Literal["never", "daily"] = "never"
+
+
+@dataclass(frozen=True, kw_only=True)
 class Target:
     path: str
     if_exists: Literal["fail", "overwrite", "rename", "skip"]
     ordered: bool
     ready_marker: str | None
     match: tuple[str, ...] = ()
+    sequence: Numbering | None = None
     acknowledgement: Acknowledgement | None = None
     pack: tuple[LayerSpec, ...] = ()
     collect_within: timedelta | None = None
     after_collection: Literal["keep", "remove"] = "keep"
+
+    @property
+    def is_numbered(self) -> bool:
+        return "seq" in fields_in(self.path)
+
+    @property
+    def numbering(self) -> Numbering:
+        return self.sequence or Numbering()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,7 +24,7 @@ ADVICE = {
 }
 
 _TARGET = "SELECT spec FROM steps WHERE id = %s AND answer_job_id IS NOT NULL AND removed_at IS NULL"
-_DELIVERIES = "SELECT id, path FROM deliveries WHERE id = ANY(%s)"
+_DELIVERIES = "SELECT id, path, seq FROM deliveries WHERE id = ANY(%s)"
 _AWAIT = """
     INSERT INTO acknowledgements AS a (
         delivery_id, step_id, answer_job_id, names, rejected_names, has_wildcard, due_at)
@@ -71,8 +71,10 @@ def _names(target: Target, delivery: Row) -> Json:
     suffix = layer_names.suffix(target.pack)
     return {
         "id": delivery["id"],
-        "names": answer_patterns(target.acknowledgement.name, path, suffix),
-        "rejected_names": answer_patterns(target.acknowledgement.rejected_name, path, suffix),
+        "names": answer_patterns(target.acknowledgement.name, path, suffix, delivery["seq"]),
+        "rejected_names": answer_patterns(
+            target.acknowledgement.rejected_name, path, suffix, delivery["seq"]
+        ),
     }
 
 
