@@ -21,6 +21,7 @@ from gateway.counters import routes as counters
 from gateway.files import hold_routes as holds
 from gateway.files import routes as files
 from gateway.imports import routes as imports
+from gateway.jobs import number_routes
 from gateway.jobs import routes as jobs
 from gateway.keys import routes as keys
 from gateway.mailboxes import routes as mailboxes
@@ -65,6 +66,7 @@ def create_app(services: Services) -> Flask:
         counters,
         keys,
         jobs,
+        number_routes,
         runs,
         files,
         holds,

@@ -6,7 +6,7 @@ from gateway.api.ownership import owned
 from gateway.api.problems import Problem, invalid
 from gateway.connections.queries import resolve_connection
 from gateway.imports.snapshots import why_no_snapshot
-from gateway.jobs import checks, dates, links, listing, overlaps, packing, removal, steps
+from gateway.jobs import checks, dates, links, listing, numbers, overlaps, packing, removal, steps
 from gateway.jobs.schemas import JobQuery, JobSchema, check_calendar
 from gateway.jobs.source_schemas import OnlySourceSchema
 from gateway.jobs.step_fields import kinds_with_a_field
@@ -19,7 +19,7 @@ from shared.definitions.kinds import Kind
 from shared.definitions.parsing import Json, parse
 from shared.definitions.steps import Source
 from shared.mailboxes import entries
-from shared.runs import queueing, successes
+from shared.runs import queueing, sequences, successes
 from shared.runs.records import Step
 from shared.scheduling import deadlines
 
@@ -54,7 +54,8 @@ class Jobs(Definitions):
                 WHERE w.job_id = j.id) AS webhooks,
                (SELECT jsonb_object_agg(k.id, k.name)
                 FROM job_keys JOIN keys k ON k.id = key_id WHERE job_id = j.id) AS keys,
-               (SELECT jsonb_agg(to_jsonb(s) || jsonb_build_object('connection', c.name) ORDER BY s.position)
+               (SELECT jsonb_agg(to_jsonb(s) || jsonb_build_object(
+                    'connection', c.name, 'counts', {sequences.RECENT_COUNTS}) ORDER BY s.position)
                 FROM steps s LEFT JOIN connections c ON c.id = s.connection_id
                 WHERE s.job_id = j.id AND s.removed_at IS NULL) AS steps
         FROM jobs j JOIN users u ON u.id = j.owner_id
@@ -113,6 +114,7 @@ class Jobs(Definitions):
             reply["source"]["required"] = parse(Source, source["spec"]).needs_a_file
         for target, step in zip(reply["targets"], _targets(row), strict=True):
             target |= {"endpoint_id": step["id"], "next_run_at": _time(step["next_run_at"])}
+            target["next_seq"] = numbers.shown(row, step)
         return reply
 
     def store(self, tx: Tx, document: Json, current: Row | None, force: bool) -> int:
