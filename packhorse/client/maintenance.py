@@ -1,28 +1,20 @@
-"""The pause of the whole installation, and the review after a restore."""
+"""The commands that pause the whole installation, and act on the review after a restore."""
 
 import time
-from collections.abc import Sequence
 from datetime import datetime
 
 import click
 
 from packhorse.client.api import Api, Refused, job_option, names_of, owner_option
 from packhorse.client.exits import Exit, Stop
-from packhorse.client.output import json_option, print_json, print_table, say, size, when
+from packhorse.client.output import json_option, print_json, say
+from packhorse.client.pause_display import counts, is_at_work, show_pause, warning
 from packhorse.client.run import timeout_option
 from shared.definitions.parsing import Json
 
 _STOPPING_SECONDS = 60
 _FETCHING_SECONDS = 600
 _TIME_FORMATS = ["%Y-%m-%d", *(f"%Y-%m-%d{gap}%H:%M:%S{zone}" for gap in " T" for zone in ("", "%z"))]
-_SOURCE_RISKS = {
-    "keep": "takes again what it took since",
-    "delete": "what it took since is unknown here, and gone from the source",
-    "move": "what it took since is unknown here, and lies where it was moved to",
-    "upload": "what was uploaded since is unknown here",
-    "mailbox": "what was uploaded since is unknown here",
-    "export": "exports again what it exported since",
-}
 
 
 @click.group()
@@ -42,7 +34,7 @@ def on(message: str | None, as_json: bool) -> None:
             raise Stop(Exit.TIMED_OUT, f"Paused, but {pause['running']} attempts have not stopped yet.")
         time.sleep(0.2)
         pause = api.get("/pause")
-    _show(pause, as_json)
+    show_pause(pause, as_json)
 
 
 @maintenance.command()
@@ -55,10 +47,10 @@ def off(force: bool, as_json: bool) -> None:
         raise Stop(
             Exit.FAILED,
             "Still paused.",
-            *_warning(review["unfetched"]),
+            *warning(review["unfetched"]),
             "Fetch them and skip what has gone. To resume as it is, pass --force.",
         )
-    _show(api.call("PUT", "/pause", {"paused": False}), as_json)
+    show_pause(api.call("PUT", "/pause", {"paused": False}), as_json)
 
 
 @maintenance.command()
@@ -70,7 +62,7 @@ def status(job: str | None, owner: str | None, limit: int, as_json: bool) -> Non
     """Tell whether Packhorse is paused and, after a restore, what may have gone since."""
     api = _api()
     job_id = api.named("job", job, owner)["id"] if job else None
-    _show(api.get("/pause", job_id=job_id, limit=limit), as_json)
+    show_pause(api.get("/pause", job_id=job_id, limit=limit), as_json)
 
 
 @maintenance.command()
@@ -91,9 +83,9 @@ def fetch(job: str | None, owner: str | None, timeout: float | None, as_json: bo
     if as_json:
         print_json(started | {"unfetched": unfetched})
     else:
-        say(f"{_counts(review)} `packhorse maintenance status` shows them.")
+        say(f"{counts(review)} `packhorse maintenance status` shows them.")
     if unfetched:
-        raise Stop(Exit.TIMED_OUT if any(map(_is_at_work, unfetched)) else Exit.FAILED, *_warning(unfetched))
+        raise Stop(Exit.TIMED_OUT if any(map(is_at_work, unfetched)) else Exit.FAILED, *warning(unfetched))
 
 
 def _await_fetch(api: Api, job_id: int | None, seconds: float) -> tuple[Json, list[Json]]:
@@ -102,14 +94,10 @@ def _await_fetch(api: Api, job_id: int | None, seconds: float) -> tuple[Json, li
     while review := api.get("/pause", job_id=job_id, limit=1)["review"]:
         sources = review["sources"]["items"] if job_id else review["unfetched"]
         unfetched = [source for source in sources if source["fetch"] != "succeeded"]
-        if not any(map(_is_at_work, unfetched)) or time.monotonic() >= deadline:
+        if not any(map(is_at_work, unfetched)) or time.monotonic() >= deadline:
             return review, unfetched
         time.sleep(0.5)
     raise Stop(Exit.FAILED, "Somebody resumed Packhorse before the fetch had ended.")
-
-
-def _is_at_work(source: Json) -> bool:
-    return bool(source["active"] and source["fetch"] in ("queued", "running"))
 
 
 @maintenance.command()
@@ -147,7 +135,7 @@ def skip(
     else:
         say(f"Deliveries skipped: {skipped['deliveries']}. Loads skipped: {skipped['loads']}.")
         if modified_before and (review := api.get("/pause", job_id=narrowed["job_id"], limit=1)["review"]):
-            say(f"{_counts(review)} These go on resuming.")
+            say(f"{counts(review)} These go on resuming.")
 
 
 @maintenance.command()
@@ -177,102 +165,3 @@ def _api() -> Api:
             "This server has no pause: release 0.1.0 has none. Stop its services, or make its jobs inactive.",
         ) from None
     return api
-
-
-def _counts(review: Json) -> str:
-    return f"Deliveries listed: {review['deliveries']['count']}. Loads listed: {review['loads']['count']}."
-
-
-def _warning(unfetched: list[Json]) -> list[str]:
-    return [
-        "These jobs' sources have not been fetched to their end, so files that are not listed may go twice:",
-        *(f"  {source['job']}: {_remedy(source)}" for source in unfetched),
-    ]
-
-
-def _remedy(source: Json) -> str:
-    if source["next_since"]:
-        return (
-            f"it would export all rows from {source['next_since']} on. "
-            "Set its source's since to where the last file that went out ended."
-        )
-    if not source["active"]:
-        return "it is inactive. Activate it, which sends nothing during the pause, then fetch and skip."
-    if not source["fetch"]:
-        return "run `packhorse maintenance fetch`."
-    if _is_at_work(source):
-        return f"its fetch is still {source['fetch']}."
-    return f"{source['fetch_error'] or 'Its pickup or unpacking did not finish.'} Mend that, and fetch again."
-
-
-def _show(pause: Json, as_json: bool) -> None:
-    if as_json:
-        print_json(pause)
-    elif not pause["paused"]:
-        say("Packhorse is running.")
-    else:
-        by = f" by {pause['by']}" if pause["by"] else ""
-        say(f"Paused{by} since {when(pause['since'])}. {pause['message']}")
-        if pause["review"]:
-            _show_review(pause["review"])
-
-
-def _show_review(review: Json) -> None:
-    for name, title in (("deliveries", "Deliveries that may have gone"), ("loads", "Loads that may be done")):
-        rows = [
-            (
-                e["job"],
-                e["target"] or "(import)",
-                e["file_id"],
-                e["name"],
-                size(e["size"]),
-                when(e["modified_at"]) or f"arrived {when(e['arrived_at'])}",
-            )
-            for e in review[name]["items"]
-        ]
-        _show_list(title, review[name], ("job", "to", "id", "file", "size", "modified"), rows)
-    has_entries = _show_mailboxes(review)
-    rows_of_sources = [
-        (
-            source["job"],
-            source["path"],
-            _SOURCE_RISKS[source["after_pickup"] or source["type"]],
-            source["fetch"],
-        )
-        for source in review["sources"]["items"]
-    ]
-    _show_list("Sources", review["sources"], ("job", "path", "risk", "fetch"), rows_of_sources)
-    say("")
-    if review["unfetched"]:
-        for line in (*_warning(review["unfetched"]), ""):
-            say(line)
-    say("`packhorse maintenance fetch` takes what the sources hold, sends nothing, and lists it here.")
-    say("`packhorse maintenance skip JOB` skips what was done already.")
-    if has_entries:
-        say("`packhorse maintenance remove ID...` takes files out of mailboxes.")
-    say("`packhorse maintenance off` resumes, and sends all that is still listed.")
-
-
-def _show_mailboxes(review: Json) -> bool:
-    """Return whether any mailbox has something to review."""
-    titles = {
-        "offers": "Offered files that may have been collected",
-        "uploads": "Uploads that may have been passed on",
-    }
-    lists = {title: review[name] for name, title in titles.items() if review[name]["count"]}
-    for title, listed in lists.items():
-        rows = [
-            (e["mailbox"], e["job"], e["id"], e["path"], size(e["size"]), when(e["since"]))
-            for e in listed["items"]
-        ]
-        _show_list(title, listed, ("mailbox", "job", "id", "path", "size", "since"), rows)
-    return bool(lists)
-
-
-def _show_list(title: str, listed: Json, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    more = (
-        ", of which these are the first. --limit and --job show others" if listed["count"] > len(rows) else ""
-    )
-    say("")
-    say(f"{title}: {listed['count']}{more}")
-    print_table(headers, rows)
