@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-Unconfirmed = Literal["taken_early", "reply_lost", "marker_reply_lost", "connection_changed"]
+Unconfirmed = Literal[
+    "taken_early", "reply_lost", "signature_reply_lost", "marker_reply_lost", "connection_changed"
+]
 
 EXPLANATIONS: dict[Unconfirmed, str] = {
     "taken_early": (
@@ -15,6 +17,7 @@ EXPLANATIONS: dict[Unconfirmed, str] = {
         "An attempt broke off as the file was getting its final name, and afterwards the file was not there. "
         "Most likely the partner has taken it."
     ),
+    "signature_reply_lost": "The file got its final name, but it is not known whether its signature did.",
     "marker_reply_lost": "The file got its final name, but it is not known whether its ready marker did.",
     "connection_changed": (
         "An attempt broke off as the file was getting its final name, and the connection now leads elsewhere."
