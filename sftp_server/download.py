@@ -75,12 +75,18 @@ class Download:
         if self._file:
             self._file.close()
         entry = self.entry
-        if entry.delivery_id is None or entry.is_marker or (entry.size and not self._served):
+        if (
+            entry.delivery_id is None
+            or (entry.is_marker and not entry.size)
+            or (entry.size and not self._served)
+        ):
             return []
         crash_points.reach("before_collection_record")
         with self._mailbox.changing() as tree:
             served = merged([*queries.served(tree.tx, entry.id), *self._served])
             if holds and served == ([(0, entry.size)] if entry.size else []):
+                if entry.is_marker:
+                    return queries.collect_signature(tree.tx, entry, holds.duration())
                 return queries.collect(tree.tx, entry.delivery_id, holds.duration())
             queries.set_served(tree.tx, entry.id, served)
         return []

@@ -46,8 +46,15 @@ _COLLECT = """
 _AUDIT_NO_ROOM = """
     INSERT INTO audit (user_name, action, resource, resource_id, name, changes, details)
     SELECT 'sftp-server', 'upload_refused', 'connection', id, name, '{}', %s FROM connections WHERE id = %s"""
-_REMOVE_SOON = """UPDATE mailbox_entries SET is_held = true, look_at = now() + %s WHERE delivery_id = %s
-                  RETURNING id"""
+# A signature stays until it has been read too, which may be in a later session.
+_REMOVE_SOON = """
+    UPDATE mailbox_entries SET is_held = true, look_at = now() + %s WHERE delivery_id = %s
+      AND NOT (is_marker AND size > 0 AND served <> jsonb_build_array(jsonb_build_array(0, size)))
+    RETURNING id"""
+_REMOVE_SIGNATURE_SOON = """
+    UPDATE mailbox_entries e SET is_held = true, look_at = now() + %s FROM deliveries d, steps s
+    WHERE e.id = %s AND d.id = e.delivery_id AND s.id = d.step_id AND d.collected_at IS NOT NULL
+      AND s.spec->>'after_collection' = 'remove' RETURNING e.id"""
 
 
 @dataclass(frozen=True)
@@ -146,6 +153,12 @@ def collect(tx: Tx, delivery_id: int, hold: timedelta) -> list[int]:
         if row and row["removes"]
         else []
     )
+
+
+def collect_signature(tx: Tx, signature: Entry, hold: timedelta) -> list[int]:
+    """Return it if it is to be removed, as its file has been."""
+    set_served(tx, signature.id, [(0, signature.size)])
+    return [each["id"] for each in tx.execute(_REMOVE_SIGNATURE_SOON, [hold, signature.id])]
 
 
 def confirm_replies(tx: Tx, mailbox_id: int, entry_ids: Sequence[int]) -> None:

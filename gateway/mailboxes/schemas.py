@@ -98,7 +98,9 @@ class MailboxEntrySchema(_OfJob):
     changed_at = fields.DateTime()
     waiting = fields.Nested(UploadWaitSchema, allow_none=True)
     is_listed = fields.Boolean(metadata={"description": "False if a newer upload has taken its name."})
-    is_marker = fields.Boolean(metadata={"description": "It is a delivered file's ready marker."})
+    is_marker = fields.Boolean(
+        metadata={"description": "It is a delivered file's ready marker or signature."}
+    )
     file_id = fields.Integer(allow_none=True)
     collect_by = fields.DateTime(allow_none=True)
     collected_at = fields.DateTime(allow_none=True)

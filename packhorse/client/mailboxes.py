@@ -198,7 +198,7 @@ def _remarks(entry: Json) -> str:
     remarks = [
         entry["waiting"] and entry["waiting"]["message"],
         not entry["is_listed"] and "A newer upload has its name.",
-        entry["is_marker"] and "A ready marker.",
+        entry["is_marker"] and ("A signature." if entry["size"] else "A ready marker."),
         entry["collected_at"] and f"Collected at {when(entry['collected_at'])}.",
         entry["state"] == "offered" and entry["collect_by"] and f"Due by {when(entry['collect_by'])}.",
     ]

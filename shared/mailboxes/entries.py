@@ -51,6 +51,7 @@ class Entry:
     reply_in_doubt: bool
     delivery_id: int | None
     is_marker: bool
+    """It lies beside a delivery's file: a ready marker or, if it has a size, a detached signature."""
 
     @classmethod
     def from_row(cls, row: Row) -> Self:
