@@ -1,19 +1,19 @@
 """Lists what a job would take and where it would go, changing nothing."""
 
 from collections.abc import Sequence
+from itertools import count
 
+from shared.db.pool import Tx
 from shared.definitions import kinds, layer_names
-from shared.definitions.layers import LayerSpec
 from shared.definitions.parsing import Json
 from shared.definitions.steps import Source, Target, Unpacking
 from shared.errors import MOST_LISTED, FileFailure, printable, report_failures
 from shared.pickup import seen_files
 from shared.pickup.changes import known_by_other_paths, looks_new, oldest_first
-from shared.pickup.globs import Glob
 from shared.pickup.selection import Selection, moments_of_run
 from shared.pickup.sink import Found, SeenState
 from shared.pickup.survey import survey
-from shared.runs import queueing
+from shared.runs import queueing, routing, sequences
 from shared.runs.attempt import Attempt
 from shared.runs.records import Step
 from shared.runs.requests import JobPreview
@@ -24,6 +24,7 @@ def preview(attempt: Attempt, resources: WorkerResources) -> None:
     with attempt.unfenced_transaction() as tx:
         step, *followers = queueing.live_steps(tx, attempt.job.id)
         remembered = seen_files.recall(tx, step.id, out_of_scope_too=True)
+        destinations = _Destinations(tx, attempt, followers)
     source = attempt.run.params_as(JobPreview).source or step.definition_as(Source)
     selection = Selection(source, moments_of_run(attempt.now(), attempt.now(), attempt.naming.timezone))
     with resources.connect(attempt.connection, attempt.raise_if_stopped) as endpoint:
@@ -37,18 +38,18 @@ def preview(attempt: Attempt, resources: WorkerResources) -> None:
         if (step.surveyed or source.existing == "take")
         and looks_new(source, known.get(path), found.entry, attempt.run_id)
     )
-    targets = [follower for follower in followers if follower.kind is kinds.DELIVERY]
-    layers = [
-        layer
-        for follower in followers
-        if follower.kind is kinds.UNPACK
-        for layer in follower.definition_as(Unpacking).unpack
-    ]
     attempt.result = {
         "matching": len(matching),
         "count": len(files),
         "files": [
-            _describe(attempt, selection.glob, found, layers, targets) for found in files[:MOST_LISTED]
+            destinations.describe(found, selection.glob.relative_path(found.path))
+            for found in files[:MOST_LISTED]
+        ],
+        "checks": [
+            check["type"]
+            for step in followers
+            if step.kind is kinds.FILE_CHECKS
+            for check in step.spec["checks"]
         ],
     }
     if source.after_pickup != "keep":
@@ -71,17 +72,43 @@ def preview(attempt: Attempt, resources: WorkerResources) -> None:
     )
 
 
-def _describe(
-    attempt: Attempt, glob: Glob, found: Found, layers: Sequence[LayerSpec], targets: list[Step]
-) -> Json:
-    relative_path = layer_names.unpacked_path(layers, glob.relative_path(found.path))
-    deliveries = []
-    for target in targets:
-        definition = target.definition_as(Target)
+class _Destinations:
+    """Where files would go if they came now, one after another, and each passed its checks."""
+
+    def __init__(self, tx: Tx, attempt: Attempt, followers: Sequence[Step]) -> None:
+        self._naming, self._now = attempt.naming, attempt.run.now
+        self._routes = routing.routes_of(tx, attempt.job.id)
+        self._targets = {step.id: step for step in followers if step.kind is kinds.DELIVERY}
+        self._layers = [
+            layer
+            for step in followers
+            if step.kind is kinds.UNPACK
+            for layer in step.definition_as(Unpacking).unpack
+        ]
+        self._numbers = {
+            id: count(sequences.after_waiting_files(tx, id, target, self._naming, self._now))
+            for id, step in self._targets.items()
+            if (target := step.definition_as(Target)).is_numbered
+        }
+
+    def describe(self, found: Found, relative_path: str) -> Json:
+        file: Json = {"path": printable(found.path), "size": found.entry.size}
+        path = layer_names.unpacked_path(self._layers, relative_path)
+        if any(layer.type == "zip" for layer in self._layers):
+            # Only the zip knows how many files it holds, and their names. Any target may take some.
+            return file | {"deliveries": [self._delivery(id, path, None) for id in self._targets]}
+        file["deliveries"] = [
+            self._delivery(id, path, next(self._numbers[id]) if id in self._numbers else None)
+            for id in self._routes.targets_of(path)
+        ]
+        return file if self._routes.takes(path) else file | {"unrouted": True}
+
+    def _delivery(self, step_id: int, relative_path: str, seq: int | None) -> Json:
+        step = self._targets[step_id]
+        target = step.definition_as(Target)
         try:
-            path = attempt.naming.path(definition.path, relative_path, 0, attempt.run.now)
-            path += layer_names.suffix(definition.pack)
-            deliveries.append({"target": target.name, "path": printable(path)})
+            path = self._naming.path(target.path, relative_path, 0, self._now, self._now, seq)
         except FileFailure as failure:
-            deliveries.append({"target": target.name, "error": failure.message})
-    return {"path": printable(found.path), "size": found.entry.size, "deliveries": deliveries}
+            return {"target": step.name, "error": failure.message}
+        delivery: Json = {"target": step.name, "path": printable(path + layer_names.suffix(target.pack))}
+        return delivery if seq is None else delivery | {"seq": seq}

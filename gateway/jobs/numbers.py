@@ -45,7 +45,8 @@ def set_next(tx: Tx, step: Step, target: Target, period: str, number: int, force
     if not fits(target.path, number):
         raise invalid(field, TOO_WIDE)
     used = _highest_used(tx, step.id, period)
-    if used is not None and number <= used and not force:
+    is_change = number != sequences.read(tx, step.id, target, period).next
+    if is_change and used is not None and number <= used and not force:
         reason = f"The target {step.name} has used the number {used}, so numbers would repeat."
         raise needs_force(ProblemCode.NUMBERS_WOULD_REPEAT, reason, _ADVICE, field)
     sequences.set_next(tx, step.id, period, number)

@@ -5,7 +5,7 @@ Each refusal rests on an example: a path that both ends would match.
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,12 +15,13 @@ from gateway.api.ownership import is_owned
 from gateway.api.problems import invalid
 from shared.db import jump_hosts
 from shared.db.pool import Row, Tx
-from shared.definitions import layer_names
+from shared.definitions import braces, layer_names
 from shared.definitions.connections import read_connection
 from shared.definitions.connections.base import FileConnection
 from shared.definitions.layers import LayerSpec
+from shared.definitions.matching import Match
 from shared.definitions.parsing import parse
-from shared.definitions.steps import MailboxSource, Source
+from shared.definitions.steps import MailboxSource, Source, Target
 from shared.definitions.templates import Naming
 from shared.endpoints.paths import tidy
 from shared.errors import FileFailure
@@ -76,6 +77,12 @@ class _SearchedFolder:
         self.source = parse(MailboxSource, spec).as_search() if _is_mailbox(step) else parse(Source, spec)
         self.selection = Selection(self.source, [step["now"].astimezone(ZoneInfo(step["timezone"]))])
         self.patterns = [_on_server(self._root, pattern) for pattern in self.selection.glob.patterns]
+
+    def narrowed(self, match: Sequence[str]) -> list[str]:
+        """Its patterns, and patterns for those of its files that a target's `match` takes."""
+        top = _on_server(self._root, folder_of(self.source.path))
+        globs = [plain for glob in match for plain in braces.expand(glob, ())]
+        return [*self.patterns, *(posixpath.join(top, glob) for glob in globs)]
 
     def own_path(self, on_server: str) -> str | None:
         """How the source spells this path, if it would take it."""
@@ -134,20 +141,25 @@ def _server(tx: Tx, connection: Row) -> str:
     return read_connection(connection | connection["spec"] | route).expect(FileConnection).server
 
 
-def _taken_back(source: _SearchedFolder, layers: list[LayerSpec], target: Row) -> str | None:
-    spec, naming = target["spec"], Naming(target["job"], target["timezone"])
-    if source.source.ready_marker not in (None, spec["ready_marker"]):
+def _taken_back(source: _SearchedFolder, layers: list[LayerSpec], step: Row) -> str | None:
+    target, naming = parse(Target, step["spec"]), Naming(step["job"], step["timezone"])
+    if source.source.ready_marker not in (None, target.ready_marker):
         return None
-    now: datetime = target["now"]
-    for taken in filter(None, map(source.own_path, _examples(source.patterns, source.patterns))):
-        relative_path = layer_names.unpacked_path(layers, source.selection.glob.relative_path(taken)).replace(
-            "*", "x"
-        )
+    now: datetime = step["now"]
+    match, signature = Match(target.match), layer_names.signature_suffix(target.pack)
+    for taken in filter(
+        None, map(source.own_path, _examples(source.patterns, source.narrowed(target.match)))
+    ):
+        relative_path = layer_names.unpacked_path(layers, source.selection.glob.relative_path(taken))
+        # A zip may hold a file of any name.
+        if "*" not in relative_path and not match.takes(relative_path):
+            continue
         with suppress(FileFailure):
-            sent = naming.path(spec["path"], relative_path, 1, now) + layer_names.suffix(
-                parse(LayerSpec, layer) for layer in spec["pack"]
+            sent = naming.path(
+                target.path, relative_path.replace("*", "x"), 1, now, now, target.numbering.start
             )
-            if path := source.own_path(_on_server(target["root"], sent)):
+            sent = _on_server(step["root"], sent + layer_names.suffix(target.pack))
+            if path := source.own_path(sent) or (signature and source.own_path(sent + signature)):
                 return path
     return None
 

@@ -28,7 +28,7 @@ class _Field:
     width: int | None = None
 
     def spell(self, value: object) -> str:
-        return str(value).zfill(self.width or 0)
+        return f"{value:0{self.width or 1}}" if isinstance(value, int) else str(value)
 
 
 def check_template(template: str, fields: Collection[str]) -> None:
@@ -84,7 +84,7 @@ class Naming:
         sent_at: datetime | None = None,
         seq: int | None = None,
     ) -> str:
-        """`relative_path` is the file's path below the source's folder. The last two are for a target."""
+        """`relative_path` is the file's path below the source's folder. A `seq` that is not known is `*`."""
         if seq is not None and not fits(template, seq):
             raise FileFailure(
                 Code.BAD_PATH,
@@ -97,7 +97,7 @@ class Naming:
             "file_id": file_id,
             "date": self.local(arrived_at),
             "sent": sent_at and self.local(sent_at),
-            "seq": seq,
+            "seq": "*" if seq is None else seq,
         }
         return tidy(expand(template, values))
 

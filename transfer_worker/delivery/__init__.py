@@ -6,6 +6,7 @@
 4. The recorder commits "delivered", or "the publish was refused".
 
 batch_sender.py takes a batch through these steps. It knows only a `StagingEndpoint` and a `Recorder`.
+A signature and a ready marker then take the same steps, one after the other.
 handler.py and leftovers.py read the backlog from Postgres, connect, and hand it the batches.
 A mailbox needs none of these steps, because mailbox.py delivers to it in one transaction.
 """

@@ -8,8 +8,7 @@ from shared.definitions.connections.base import FileConnection
 from shared.definitions.steps import Target
 from shared.definitions.temp_names import temp_path
 from shared.endpoints.endpoint import Entry, Remove
-from shared.endpoints.free_names import free_names
-from shared.endpoints.lookup import NoEntry, look
+from shared.endpoints.lookup import NoEntry
 from shared.endpoints.paths import tidy
 from shared.endpoints.staging import StagingEndpoint
 from shared.errors import Code, Failure, FileFailure
@@ -19,6 +18,8 @@ from transfer_worker.delivery import publishing, resuming
 from transfer_worker.delivery.markers import Markers
 from transfer_worker.delivery.model import Delivery
 from transfer_worker.delivery.recorder import Recorder
+from transfer_worker.delivery.signatures import Signatures
+from transfer_worker.delivery.taken_names import TakenNames
 from transfer_worker.delivery.writing import Writing
 
 CONNECTION_DELETED = "A connection was deleted during the attempt."
@@ -37,16 +38,17 @@ class BatchSender:
         self.recorder, self._target, self._endpoint, self._store = recorder, target, endpoint, store
         self.connection, self._location = connection, connection.location
         self.stages_in_place = endpoint.stages_in_place
+        self._signatures = Signatures(connection, endpoint, self.recorder)
         self._markers = Markers(target, connection, endpoint, self.recorder)
         self._folders: dict[str, FileFailure | None] = {"": None}
-        self._next_numbers: dict[str, int] = {}
+        self._taken_names = TakenNames(endpoint)
 
     def send(self, batch: Sequence[Delivery]) -> None:
         for delivery in batch:
             delivery.if_exists = delivery.if_exists or self._target.if_exists
         try:
             self._take_over([delivery for delivery in batch if delivery.phase or delivery.withdraw])
-            self._apply_if_exists(batch)
+            self._taken_names.apply_if_exists(batch)
             self._make_folders(batch)
             self._stage(self._sendable(batch))
             for group in (
@@ -144,6 +146,8 @@ class BatchSender:
         for delivery in staged:
             if not delivery.rename_unknown:
                 delivery.unstage()
+            elif self.stages_in_place:
+                delivery.seq_is_final = True  # A publish that is on its way may land after the removal.
         # Raises if the lease is lost: its new holder would take our removal for a publish.
         self.recorder.save(staged)
         publishing.withdraw(self._endpoint, in_doubt, self._location)
@@ -154,29 +158,6 @@ class BatchSender:
         for delivery in deliveries:
             if not delivery.is_committed:
                 delivery.status, delivery.offset = "skipped", 0
-
-    def _apply_if_exists(self, batch: Sequence[Delivery]) -> None:
-        fresh = [delivery for delivery in batch if delivery.is_fresh]
-        looks = look(self._endpoint, [delivery.path for delivery in fresh])
-        for delivery in fresh:
-            delivery.before = publishing.describe(looks[delivery.path])
-        taken = [delivery for delivery in fresh if isinstance(looks[delivery.path], Entry)]
-        self._renumber([delivery for delivery in taken if delivery.if_exists == "rename"], batch)
-        for delivery in taken:
-            if delivery.if_exists == "fail":
-                delivery.failure = FileFailure(Code.NAME_TAKEN, f"{delivery.path} exists already.")
-            elif delivery.if_exists == "skip":
-                delivery.status = "skipped"
-
-    def _renumber(self, taken: Sequence[Delivery], batch: Sequence[Delivery]) -> None:
-        if not taken:
-            return
-        reserved = [delivery.path for delivery in batch]
-        paths = free_names(
-            self._endpoint, [delivery.path for delivery in taken], reserved, self._next_numbers
-        )
-        for delivery, path in zip(taken, paths, strict=True):
-            delivery.path, delivery.before = path, None
 
     def _make_folders(self, batch: Sequence[Delivery]) -> None:
         for delivery in batch:
@@ -197,6 +178,11 @@ class BatchSender:
 
     def _stage(self, sendable: Sequence[Delivery]) -> None:
         """Stage the files and record that. Without temporary names, writing a file also publishes it."""
+        if not self.connection.temp_names:
+            self._signatures.remove_stale(
+                [d for d in sendable if d.status == "waiting" and not d.is_committed]
+            )
+            sendable = self._sendable(sendable)
         torn = [delivery for delivery in sendable if delivery.phase == "writing" and delivery.is_direct]
         fresh = [delivery for delivery in sendable if delivery.is_fresh]
         for delivery in fresh:
@@ -241,7 +227,7 @@ class BatchSender:
         return temp_path(self.connection.temp_name, self._temp_folder(delivery), delivery.path)
 
     def _place(self, deliveries: Sequence[Delivery], batch: Sequence[Delivery]) -> None:
-        """Publish the files, deal with names that were taken meanwhile, and write the ready markers."""
+        """Publish the files, deal with names that were taken meanwhile, and write what follows each."""
         self._publish(deliveries)
         late = [d for d in deliveries if d.failure and d.failure.code is Code.NAME_TAKEN]
         skipped, renamed = ([d for d in late if d.if_exists == choice] for choice in ("skip", "rename"))
@@ -254,14 +240,15 @@ class BatchSender:
         if skipped:
             self._skip(skipped)
         if renamed:
-            self._renumber(renamed, batch)
+            self._taken_names.rename(renamed, batch)
             self.recorder.save(renamed)
             self._publish(renamed)
         self._complete([delivery for delivery in deliveries if delivery.phase == "placed"])
         _start_over_if_unstaged([delivery for delivery in deliveries if delivery.status == "waiting"])
 
     def _complete(self, placed: Sequence[Delivery]) -> None:
-        self._markers.write(placed)
+        self._signatures.write(placed)
+        self._markers.write([delivery for delivery in placed if not delivery.failure])
         for delivery in placed:
             if not delivery.failure:
                 delivery.status = "delivered"
@@ -272,7 +259,8 @@ class BatchSender:
         crash_points.reach("after_announce")
         self.recorder.raise_if_stopped()
         # The announcement may have found that a user has just skipped some.
-        staged = [delivery for delivery in deliveries if delivery.phase == "staged"]
+        self._signatures.remove_stale([delivery for delivery in deliveries if delivery.phase == "staged"])
+        staged = [delivery for delivery in deliveries if delivery.phase == "staged" and not delivery.failure]
         crash_points.reach("before_publish")
         publishing.publish(self._endpoint, staged, self._location)
         crash_points.reach("after_publish")

@@ -8,19 +8,18 @@ from contextlib import ExitStack, closing, suppress
 
 from shared.definitions.connections.base import FileConnection
 from shared.definitions.connections.mailbox import MailboxConnection
-from shared.definitions.matching import Match
-from shared.definitions.parsing import Json
 from shared.definitions.steps import Target
 from shared.endpoints.endpoint import Remove, Write
 from shared.errors import Code, Failure, FileFailure, report_failures
 from shared.pickup.pickup import BATCH_BYTES, BATCH_FILES
-from shared.runs import holds, stalled_steps
 from shared.runs.attempt import Attempt
 from shared.runs.fencing import LeaseLost
 from shared.runs.records import StoredConnection
 from transfer_worker.delivery import mailbox, queries
+from transfer_worker.delivery.backlog import Backlog
 from transfer_worker.delivery.batch_sender import CONNECTION_DELETED, BatchSender
 from transfer_worker.delivery.model import Delivery
+from transfer_worker.delivery.namer import Namer
 from transfer_worker.delivery.packer import Packer
 from transfer_worker.delivery.postgres_recorder import PostgresRecorder
 from transfer_worker.packing_config import PackingConfig
@@ -39,7 +38,9 @@ def send_backlog(attempt: Attempt, resources: WorkerResources) -> None:
         sender.tidy_up(reason)
         raise
     with attempt.unfenced_transaction() as tx:
-        attempt.result = queries.tally(tx, attempt.run_id) | sender.remarks
+        attempt.result = queries.tally(tx, attempt.run_id)
+    if unchecked := sender.backlog.waits_behind:
+        attempt.result["waits_behind"] = {"file_id": unchecked.id, "name": unchecked.name}
     report_failures(sender.failures, attempt.result)
 
 
@@ -50,11 +51,11 @@ class _BacklogSender:
         self._target = attempt.step.definition_as(Target)
         self._config = PackingConfig(attempt, self._target.pack)
         self._packer = Packer(attempt, resources.store, self._config)
+        self._namer, self.backlog = Namer(attempt, self._target), Backlog(attempt, self._target)
         self._senders: dict[int, BatchSender] = {}
         self._blocked_names: set[str] = set()
         self._given_up: set[int] = set()
         self.failures: list[tuple[str, Failure]] = []
-        self.remarks: Json = {}
 
     def run(self) -> None:
         has_progressed = False
@@ -76,7 +77,7 @@ class _BacklogSender:
         self._remove_parts_elsewhere(connection_id, batch)
         try:
             if self._is_mailbox(connection_id):
-                mailbox.offer(self._attempt, self._target, batch)
+                mailbox.offer(self._attempt, self._resources.store, self._target, batch)
             else:
                 self._sender(connection_id).send(batch)
         except Failure:
@@ -128,64 +129,42 @@ class _BacklogSender:
                     endpoint.discard(litter)
 
     def _batches(self) -> Iterator[tuple[int, list[Delivery]]]:
-        """In order of arrival; each for one connection, and with no name twice."""
-        batch: dict[str, Delivery] = {}
+        """In order of arrival; each for one connection, and with no name twice.
+
+        A batch that is full is sent before the next file is named, whose number depends on how it ends.
+        """
+        batch: list[Delivery] = []
+        paths: set[str] = set()
         size, batch_connection = 0, 0
-        for delivery in self._backlog():
+        for delivery in self.backlog:
+            self._prepare(delivery)
             connection_id = self._connection_of(delivery)
-            full = len(batch) == self._batch_files() or size >= BATCH_BYTES
-            if batch and (full or delivery.path in batch or connection_id != batch_connection):
-                yield batch_connection, list(batch.values())
-                batch, size = {}, 0
+            if batch and (paths.intersection(delivery.paths) or connection_id != batch_connection):
+                yield batch_connection, batch
+                batch, paths, size = [], set(), 0
             # A newer file waits behind an older one that failed, or the older would overwrite it later.
             if delivery.failure or delivery.path not in self._blocked_names:
-                batch[delivery.path], batch_connection = delivery, connection_id
-                size += delivery.size
+                batch.append(delivery)
+                paths.update(delivery.paths)
+                size, batch_connection = size + delivery.size, connection_id
+            if len(batch) == self._batch_files() or size >= BATCH_BYTES:
+                yield batch_connection, batch
+                batch, paths, size = [], set(), 0
         if batch:
-            yield batch_connection, list(batch.values())
+            yield batch_connection, batch
 
     def _batch_files(self) -> int:
         """Without temporary names a file appears as it is written, and any in flight may be repeated."""
         connection = self._attempt.connection
         direct = isinstance(connection, FileConnection) and not connection.temp_names
-        return 1 if direct else BATCH_FILES
-
-    def _backlog(self) -> Iterator[Delivery]:
-        last, up_to = None, stalled_steps.last_owed(self._attempt.step, self._attempt.run)
-        while True:
-            deliveries = self._next_in_order(last) if self._target.ordered else self._next(last)
-            for delivery in deliveries:
-                if up_to and delivery.id > up_to:
-                    return
-                self._prepare(delivery)
-                yield delivery
-            if len(deliveries) < BATCH_FILES:
-                return
-            last = deliveries[-1]
-
-    def _next(self, last: Delivery | None) -> list[Delivery]:
-        with self._attempt.unfenced_transaction() as tx:
-            return queries.next_deliveries(tx, self._attempt.step.id, last, BATCH_FILES)
-
-    def _next_in_order(self, last: Delivery | None) -> list[Delivery]:
-        """None that came after a file which is still at its checks. The job's lock keeps that one there."""
-        with self._attempt.transaction() as tx:
-            deliveries = queries.next_deliveries(
-                tx, self._attempt.step.id, last, BATCH_FILES, by_arrival=True
-            )
-            unchecked = holds.first_unchecked(tx, self._attempt.job.id, Match(self._target.match))
-        ahead = [each for each in deliveries if not unchecked or each.file_id < unchecked.id]
-        if unchecked and len(ahead) < len(deliveries):
-            self.remarks["waits_behind"] = {"file_id": unchecked.id, "name": unchecked.name}
-        return ahead
+        return 1 if direct or self._target.is_numbered else BATCH_FILES
 
     def _prepare(self, delivery: Delivery) -> None:
+        self._namer.unstage_if_outdated(delivery)
         if delivery.is_committed or delivery.status != "waiting" or delivery.withdraw:
             return
         try:
-            path = self._attempt.naming.path(
-                self._target.path, delivery.relative_path, delivery.file_id, delivery.arrived_at
-            )
+            path = self._namer.path(delivery)
             delivery.path = path + self._packer.suffix
             self._packer.pack(delivery, posixpath.basename(path))
         except FileFailure as failure:

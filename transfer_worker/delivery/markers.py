@@ -1,33 +1,30 @@
 """Writes ready markers. A second one could have a file processed twice, so each is staged as a file is."""
 
 import io
-import posixpath
 from collections.abc import Mapping, Sequence
 
 from shared.definitions.connections.base import FileConnection
 from shared.definitions.steps import Target
-from shared.definitions.temp_names import temp_path
 from shared.definitions.templates import marker_for
 from shared.endpoints.endpoint import Entry, Remove, Write
 from shared.endpoints.lookup import NoEntry, look
-from shared.endpoints.staging import Publish, Stage, StagingEndpoint
+from shared.endpoints.staging import Publish, StagingEndpoint
 from shared.errors import Code
-from shared.process import crash_points
-from transfer_worker.delivery import publishing, writing
+from transfer_worker.delivery import publishing
+from transfer_worker.delivery.companions import Companions
 from transfer_worker.delivery.model import Delivery
 from transfer_worker.delivery.recorder import Recorder
 
 
 class Markers:
-    """Once a file is placed, its `temp_path` and `rename_unknown` describe its marker."""
-
     def __init__(
         self, target: Target, connection: FileConnection, endpoint: StagingEndpoint, recorder: Recorder
     ) -> None:
         self._template, self._endpoint, self._recorder = target.ready_marker, endpoint, recorder
         # A look may fail to see a file, so only a target that overwrites anyway relies on it alone.
         self._overwrite = target.if_exists == "overwrite"
-        self._connection, self._location = connection, connection.location
+        self._location = connection.location
+        self._companions = Companions("marker", connection, endpoint, recorder)
 
     def write(self, placed: Sequence[Delivery]) -> None:
         owed = self._owed(placed)
@@ -41,9 +38,12 @@ class Markers:
         unwritten = {
             delivery: path for delivery, path in unwritten.items() if not isinstance(held[path], Entry)
         }
-        self._write_directly({d: path for d, path in unwritten.items() if self._goes_directly(d)})
-        staged |= self._stage({d: path for d, path in unwritten.items() if not self._goes_directly(d)})
-        self._publish(staged)
+        goes_directly = self._companions.goes_directly
+        self._write_directly({d: path for d, path in unwritten.items() if goes_directly(d)})
+        written = self._companions.stage(
+            {d: (path, b"") for d, path in unwritten.items() if not goes_directly(d)}
+        )
+        self._publish(staged | {delivery: owed[delivery] for delivery in written})
 
     def _owed(self, placed: Sequence[Delivery]) -> dict[Delivery, str]:
         """A marker without its file would mislead the partner."""
@@ -59,9 +59,6 @@ class Markers:
                 delivery.mark_inferred("marker_reply_lost")
         return {d: marker_for(self._template, d.path) for d in wanted if d.evidence != "inferred"}
 
-    def _goes_directly(self, delivery: Delivery) -> bool:
-        return delivery.is_direct or not self._connection.temp_names
-
     def _write_directly(self, markers: Mapping[Delivery, str]) -> None:
         """An earlier attempt may have written it too. If the partner has taken the file, none is needed."""
         finals = look(self._endpoint, [delivery.path for delivery in markers if delivery.was_placed])
@@ -74,23 +71,6 @@ class Markers:
         for delivery, path in needed.items():
             if (error := writes[path].error) and error.code is not Code.NAME_TAKEN:
                 delivery.failure = error
-
-    def _stage(self, markers: Mapping[Delivery, str]) -> dict[Delivery, str]:
-        for delivery, path in markers.items():
-            unique = temp_path(self._connection.temp_name, posixpath.dirname(delivery.temp_path), path)
-            delivery.temp_path = self._endpoint.staging_name(unique, path)
-        self._recorder.save(list(markers))
-        writes = {d: Stage(d.temp_path, io.BytesIO, 0, to=path) for d, path in markers.items()}
-        self._recorder.uncommitted = writes
-        writing.stage(self._endpoint, self._recorder, writes)
-        for delivery, write in writes.items():
-            delivery.failure = publishing.staging_error(write, self._connection)
-            delivery.rename_announced = write.error is None
-        staged = {delivery: path for delivery, path in markers.items() if not delivery.failure}
-        crash_points.reach("after_marker_write")
-        self._recorder.save_staged(list(staged))
-        crash_points.reach("after_marker_stage")
-        return staged
 
     def _publish(self, staged: Mapping[Delivery, str]) -> None:
         tried_before = {delivery for delivery in staged if delivery.rename_unknown}

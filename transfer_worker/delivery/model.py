@@ -41,6 +41,13 @@ class Delivery:
     unconfirmed: Unconfirmed | None
     may_be_repeated: bool
     resumed: bool
+    seq: int | None
+    seq_period: str | None
+    seq_is_final: bool
+    named_at: datetime | None
+    signature: bytes
+    """Empty unless one has yet to go."""
+    signature_suffix: str
     if_exists: str | None
     """A resend's own choice. `BatchSender` gives the others the target's."""
     failure: FileFailure | None = None
@@ -53,7 +60,7 @@ class Delivery:
         self.inherited = self.is_committed
         """An earlier attempt committed it."""
         self.was_placed = self.phase == "placed"
-        """An earlier attempt gave it its name, and may have begun on its marker."""
+        """An earlier attempt gave it its name, and may have begun on its signature or marker."""
 
     @property
     def store_key(self) -> str:
@@ -62,6 +69,20 @@ class Delivery:
     @property
     def size(self) -> int:
         return self.plain_size if self.packed_size is None else self.packed_size
+
+    @property
+    def signature_path(self) -> str:
+        return self.path + self.signature_suffix
+
+    @property
+    def paths(self) -> list[str]:
+        """The names that it needs for itself."""
+        return [self.path, self.signature_path] if self.signature else [self.path]
+
+    @property
+    def may_have_been_seen(self) -> bool:
+        """By the partner, under its number and its time of sending, which it therefore keeps."""
+        return self.seq_is_final or self.may_be_repeated or (self.phase == "writing" and self.is_direct)
 
     @property
     def is_committed(self) -> bool:
@@ -93,6 +114,10 @@ class Delivery:
 
     def mark_inferred(self, cause: Unconfirmed) -> None:
         self.phase, self.evidence, self.unconfirmed = "placed", "inferred", cause
+        self.rename_unknown = self.rename_announced = False
+
+    def mark_signed(self) -> None:
+        self.signature = b""
         self.rename_unknown = self.rename_announced = False
 
     def unstage(self) -> None:

@@ -1,4 +1,4 @@
-"""Makes the packed copy that a delivery sends in place of the file."""
+"""Makes the packed copy that a delivery sends in place of the file, and the signature that goes with it."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -19,21 +19,29 @@ class Packer:
         self._keyrings = ExitStack()
         self._layers = self._keyrings.enter_context(packing.prepared(config.layers))
         self.suffix = layer_names.suffix(layer.spec for layer in self._layers)
+        self._signature_suffix = layer_names.signature_suffix(layer.spec for layer in self._layers) or ""
 
     def close(self) -> None:
         self._keyrings.close()
 
     def pack(self, delivery: Delivery, name: str) -> None:
         """Keep an earlier attempt's copy, so that its part can be resumed, unless the layers have changed."""
-        wanted, former = self._fingerprint(name), delivery.packed_key
-        if wanted == delivery.packed_as and (not former or self._store.size(former) == delivery.packed_size):
+        wanted, former = self._config.fingerprint(name) if self._layers else None, delivery.packed_key
+        if wanted == delivery.packed_as and self._is_intact(delivery):
             return
+        key, signature = delivery.plain_key, b""
         with PendingCopies(self._attempt, self._store) as copies:
-            if wanted:
-                with self._store.open(delivery.plain_key) as plain, copies.create(name) as packed:
+            if packing.changes_bytes(self._layers):
+                with self._store.open(key) as plain, copies.create(name) as packed:
                     packing.pack(self._layers, name, plain, packed, self._attempt.raise_if_stopped)
-        copy = copies.files[0] if wanted else None
+                key = copies.files[0].store_key
+            # Signed before anything is sent, so that no file goes out whose signature can't be made.
+            if self._signature_suffix:
+                with self._store.open(key) as content:
+                    signature = packing.sign_detached(self._layers, content, self._attempt.raise_if_stopped)
+        copy = copies.files[0] if copies.files else None
         delivery.packed_key, delivery.packed_size = (copy.store_key, copy.size) if copy else (None, None)
+        delivery.signature, delivery.signature_suffix = signature, self._signature_suffix
         delivery.packed_as, delivery.written, delivery.resumed_at = wanted, 0, 0
         with self._attempt.transaction() as tx:
             queries.save_packing(tx, delivery)
@@ -45,5 +53,6 @@ class Packer:
         ]
         discard(self._attempt, self._store, keys)
 
-    def _fingerprint(self, name: str) -> str | None:
-        return self._config.fingerprint(name) if packing.changes_bytes(self._layers) else None
+    def _is_intact(self, delivery: Delivery) -> bool:
+        has_copy = not delivery.packed_key or self._store.size(delivery.packed_key) == delivery.packed_size
+        return has_copy and bool(delivery.signature) == bool(self._signature_suffix)

@@ -17,12 +17,16 @@ _BACKLOG = """
            d.packed_key, d.packed_size, d.packed_as, d.status, d.phase,
            d.connection_id, d.temp_path, d.written, d.resumed_at, d.former_path, d.path, d.before,
            d.withdraw, d.evidence, d.size_verified, d.rename_unknown, d.location, d.unconfirmed,
-           d.may_be_repeated, d.resumed, d.if_exists
+           d.may_be_repeated, d.resumed, d.if_exists, d.seq, d.seq_period, d.seq_is_final, d.named_at,
+           coalesce(d.signature, '') AS signature, coalesce(d.signature_suffix, '') AS signature_suffix
     FROM deliveries d JOIN files f ON f.id = d.file_id
     WHERE d.step_id = %(step)s AND (d.status = 'waiting' OR d.phase IS NOT NULL)"""
 _NEXT = f"{_BACKLOG} AND d.id > %(id)s ORDER BY d.id LIMIT %(limit)s"
 _NEXT_BY_ARRIVAL = f"""
     {_BACKLOG} AND (d.file_id, d.id) > (%(file_id)s, %(id)s) ORDER BY d.file_id, d.id LIMIT %(limit)s"""
+_NUMBERED = f"{_BACKLOG} AND d.seq IS NOT NULL AND d.status = 'waiting' ORDER BY d.seq_period, d.seq, d.id"
+_LEND = """
+    UPDATE deliveries SET seq = %s, seq_period = %s, named_at = %s WHERE id = %s AND status = 'waiting'"""
 
 # A user may have skipped a file meanwhile. That stands, unless the file has reached the partner after all.
 _SKIPPED_IN_TIME = "d.status = 'skipped' AND new.phase = 'staged' AND NOT d.rename_unknown"
@@ -40,6 +44,8 @@ _SAVE = f"""
         path = decode(new.path, 'hex'), before = new.before, evidence = new.evidence,
         size_verified = new.size_verified, error = new.error, unconfirmed = new.unconfirmed,
         may_be_repeated = new.may_be_repeated, resumed = new.resumed, error_at = now(),
+        seq_is_final = d.seq_is_final OR (new.seq_is_final AND d.seq IS NOT NULL), named_at = new.named_at,
+        signature = CASE WHEN new.owes_signature THEN d.signature END,
         run_id = CASE WHEN d.status = 'waiting' OR new.status = 'delivered' THEN %s ELSE d.run_id END,
         began_at = coalesce(
             d.began_at, CASE WHEN new.phase IS NOT NULL OR new.status = 'delivered' THEN now() END),
@@ -48,7 +54,8 @@ _SAVE = f"""
         id bigint, status text, phase text, connection_id bigint, temp_path text, path text, before jsonb,
         written bigint, resumed_at bigint, former_path text, rename_unknown boolean, location text,
         evidence text, size_verified boolean, error jsonb, unconfirmed text,
-        may_be_repeated boolean, resumed boolean)
+        may_be_repeated boolean, resumed boolean, seq_is_final boolean, named_at timestamptz,
+        owes_signature boolean)
     WHERE d.id = new.id RETURNING d.id, d.status, d.phase, d.withdraw, d.connection_id"""
 
 # The mailbox's entry takes over the packed copy.
@@ -68,7 +75,14 @@ def next_deliveries(
 ) -> list[Delivery]:
     place = {"id": after.id, "file_id": after.file_id} if after else {"id": 0, "file_id": 0}
     select = _NEXT_BY_ARRIVAL if by_arrival else _NEXT
-    rows = tx.execute(select, place | {"step": step_id, "limit": limit}).fetchall()
+    return _from_rows(tx.execute(select, place | {"step": step_id, "limit": limit}).fetchall())
+
+
+def numbered_deliveries(tx: Tx, step_id: int) -> list[Delivery]:
+    return _from_rows(tx.execute(_NUMBERED, {"step": step_id}).fetchall())
+
+
+def _from_rows(rows: list[Row]) -> list[Delivery]:
     for row in rows:
         row.update(
             {
@@ -91,9 +105,19 @@ def save(tx: Tx, run_id: int, deliveries: Sequence[Delivery]) -> None:
 
 def save_packing(tx: Tx, delivery: Delivery) -> None:
     """A part at the partner is of other bytes now, so it can't be resumed."""
-    update = """UPDATE deliveries SET packed_key = %s, packed_size = %s, packed_as = %s,
-                                      written = 0, resumed_at = 0 WHERE id = %s"""
-    tx.execute(update, [delivery.packed_key, delivery.packed_size, delivery.packed_as, delivery.id])
+    update = """
+        UPDATE deliveries SET packed_key = %(packed_key)s, packed_size = %(packed_size)s,
+               packed_as = %(packed_as)s, signature = nullif(%(signature)s, ''::bytea),
+               signature_suffix = nullif(%(signature_suffix)s, ''),
+               signature_size = nullif(length(%(signature)s), 0), written = 0, resumed_at = 0
+        WHERE id = %(id)s"""
+    tx.execute(update, vars(delivery))
+
+
+def lend_number(tx: Tx, delivery: Delivery) -> None:
+    """Or take it back, if its `seq` is None. A file that a user has skipped meanwhile gets none."""
+    if not tx.execute(_LEND, [delivery.seq, delivery.seq_period, delivery.named_at, delivery.id]).rowcount:
+        delivery.status = "skipped"
 
 
 def still_waiting(tx: Tx, deliveries: Sequence[Delivery]) -> set[int]:
@@ -140,5 +164,8 @@ def _as_record(delivery: Delivery) -> Json:
         "unconfirmed": delivery.unconfirmed,
         "may_be_repeated": delivery.may_be_repeated,
         "resumed": delivery.resumed,
+        "seq_is_final": delivery.seq_is_final,
+        "named_at": delivery.named_at and delivery.named_at.isoformat(),
+        "owes_signature": bool(delivery.signature) and delivery.status == "waiting",
         "error": delivery.failure and delivery.failure.as_json(),
     }

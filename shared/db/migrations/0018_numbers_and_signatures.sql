@@ -19,6 +19,7 @@ ALTER TABLE deliveries
     -- temp_path and rename_unknown speak of the signature, and not yet of the marker.
     ADD signature bytea,
     ADD signature_suffix text,
+    ADD signature_size integer,  -- by which a source tells that it has met this job's own
     DROP CONSTRAINT deliveries_unconfirmed_check,
     ADD CHECK (unconfirmed IN (
         'taken_early', 'reply_lost', 'signature_reply_lost', 'marker_reply_lost', 'connection_changed'));
