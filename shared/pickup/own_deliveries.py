@@ -12,16 +12,18 @@ from shared.pickup.sink import Found
 
 # The job's deliveries from about the times when these files were written, under one of their names.
 _DELIVERIES_BY_NAME = """
-    SELECT s.name AS target, d.connection_id, d.path, coalesce(d.packed_size, f.size) AS size,
+    SELECT s.name AS target, d.connection_id, sent.path, sent.size,
            date_part('epoch', d.finished_at) AS ended, date_part('epoch', (
                SELECT max(started_at) FROM attempts WHERE run_id = d.run_id AND started_at <= d.finished_at
            )) AS began
-    FROM steps s JOIN deliveries d ON d.step_id = s.id JOIN files f ON f.id = d.file_id
+    FROM steps s JOIN deliveries d ON d.step_id = s.id JOIN files f ON f.id = d.file_id, LATERAL (
+        VALUES (d.path, coalesce(d.packed_size, f.size)),
+               (d.path || convert_to(d.signature_suffix, 'UTF8'), d.signature_size)) sent (path, size)
     WHERE s.job_id = %(job)s AND s.removed_at IS NULL AND d.status = 'delivered'
       AND d.connection_id = s.connection_id
       AND d.finished_at BETWEEN to_timestamp(%(oldest)s) - interval '15 minutes'
                             AND to_timestamp(%(newest)s) + interval '15 minutes'
-      AND substring(encode(d.path, 'escape') FROM '[^/]*$') IN (
+      AND substring(encode(sent.path, 'escape') FROM '[^/]*$') IN (
           SELECT encode(name, 'escape') FROM unnest(%(names)s::bytea[]) name)"""
 _LATEST_TIME = 2**33
 _CLOCKS_DIFFER_BY = 0.1
