@@ -1,8 +1,9 @@
 """After a restore: the work that the database has yet to do, and that may have been done since its copy."""
 
+from gateway.api.access import caller
 from gateway.api.problems import Problem
-from gateway.files import changes
-from gateway.operations import mailbox_review
+from gateway.files import changes, holds
+from gateway.operations import mailbox_review, number_review
 from shared.db import installation
 from shared.db.pool import Row, Tx, one
 from shared.definitions import kinds
@@ -13,17 +14,22 @@ from shared.runs.records import Trigger
 _OF_JOB = "j.id = coalesce(%(job_id)s, j.id)"
 # What was uploaded after the restore is new for certain.
 _WAITING = f"""
-    SELECT w.id, w.step_id, {{}} AS phase, f.id AS file_id, f.name, f.size, f.sha256, f.arrived_at,
+    SELECT {{own}}, w.step_id, w.status, f.id AS file_id, f.name, f.size, f.sha256, f.arrived_at,
            j.id AS job_id, j.name AS job, s.name AS target,
            CASE WHEN coalesce(f.mtime, packed.mtime) BETWEEN 0 AND 1e11
                 THEN to_timestamp(coalesce(f.mtime, packed.mtime)) END AS modified_at
-    FROM {{}} w JOIN files f ON f.id = w.file_id JOIN jobs j ON j.id = f.job_id
+    FROM {{table}} w JOIN files f ON f.id = w.file_id JOIN jobs j ON j.id = f.job_id
          JOIN steps s ON s.id = w.step_id LEFT JOIN files packed ON packed.id = f.parent_id
-    WHERE w.status = 'waiting' AND {_OF_JOB}
+    WHERE ({{is_open}}) AND {_OF_JOB}
       AND (f.arrived_at < (SELECT paused_at FROM installation)
            OR NOT EXISTS (SELECT FROM runs WHERE id = f.run_id AND trigger = 'upload'))"""
-_DELIVERIES = f"{_WAITING.format('w.phase', 'deliveries')} AND NOT w.withdraw"
-_LOADS = _WAITING.format("NULL", "loads")
+_WAITS = "w.status = 'waiting'"
+_DELIVERIES = _WAITING.format(own="w.id, w.phase", table="deliveries", is_open=f"{_WAITS} AND NOT w.withdraw")
+_LOADS = _WAITING.format(own="w.id", table="loads", is_open=_WAITS)
+_STEPS = _WAITING.format(
+    own="w.file_id AS id, w.kind AS step", table="file_steps", is_open=f"{_WAITS} OR w.status = 'held'"
+)
+_SKIPPABLE = {"deliveries": _DELIVERIES, "loads": _LOADS, "steps": _STEPS}
 # An open run comes first, and then a success. A scheduled poll is no part of the fetch until it has ended.
 _FETCH_RUN = f"""
     SELECT r.status, r.error, r.finished_at FROM runs r, installation
@@ -64,12 +70,14 @@ _CHOSEN = """
       AND (%(modified_before)s::timestamptz IS NULL
            OR coalesce(modified_at, arrived_at) < %(modified_before)s)"""
 _SKIP_LOADS = "UPDATE loads SET status = 'skipped', finished_at = now() WHERE id = ANY(%s)"
+_SKIP_STEPS = """
+    UPDATE file_steps SET status = 'skipped', hold = NULL, skipped_by = %s, finished_at = now()
+    WHERE file_id = ANY(%s) AND status IN ('waiting', 'held')"""
 
 
 def listing(tx: Tx, job_id: int | None, limit: int) -> Json:
     lists = {
-        "deliveries": _DELIVERIES,
-        "loads": _LOADS,
+        **_SKIPPABLE,
         "offers": mailbox_review.OFFERS,
         "uploads": mailbox_review.UPLOADS,
         "sources": _SOURCES,
@@ -84,7 +92,8 @@ def listing(tx: Tx, job_id: int | None, limit: int) -> Json:
     }
     for name in ("offers", "uploads"):
         listed[name]["items"] = list(map(mailbox_review.shown, listed[name]["items"]))
-    return listed | {"unfetched": tx.execute(_UNFETCHED, {"job_id": None}).fetchall()}
+    unfetched = tx.execute(_UNFETCHED, {"job_id": None}).fetchall()
+    return listed | {"unfetched": unfetched, "numbers": list(number_review.counts(tx))}
 
 
 def fetch(tx: Tx, job_id: int | None) -> list[Row]:
@@ -103,10 +112,9 @@ def require_skippable(tx: Tx, choice: Json) -> None:
             "Wait for it, or cancel its run.",
         )
     if choice["file_ids"]:
-        lists = {"deliveries": _DELIVERIES, "loads": _LOADS}
         listed = {
             row["file_id"]
-            for name, select in lists.items()
+            for name, select in _SKIPPABLE.items()
             if choice["only"] in (None, name)
             for row in tx.execute(_CHOSEN.format(select), choice)
         }
@@ -141,3 +149,12 @@ def skip_loads(tx: Tx, choice: Json) -> list[Row]:
     loads = tx.execute(_CHOSEN.format(_LOADS), choice).fetchall()
     tx.execute(_SKIP_LOADS, [[load["id"] for load in loads]])
     return loads
+
+
+def skip_steps(tx: Tx, choice: Json) -> list[Row]:
+    """Give up files that wait or are held before the targets. Call it with the job's row locked."""
+    files = tx.execute(_CHOSEN.format(_STEPS), choice).fetchall()
+    if files:
+        tx.execute(_SKIP_STEPS, [caller().name, [file["file_id"] for file in files]])
+        holds.wake_those_behind(tx, choice["job_id"])
+    return files

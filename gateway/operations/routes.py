@@ -1,4 +1,5 @@
 from dataclasses import asdict
+from itertools import chain
 
 from flask import Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -18,6 +19,8 @@ blueprint = Blueprint("operations", __name__)
 metrics_blueprint = Blueprint("metrics", __name__)
 for_watchers = allow("admin", "monitor")
 blueprint.before_app_request(guard.check_database)
+
+_SKIPS = {"deliveries": review.skip_deliveries, "loads": review.skip_loads, "steps": review.skip_steps}
 
 
 @blueprint.route("/pause")
@@ -39,7 +42,8 @@ def set_pause(wanted: Json) -> Json:
 
     No attempt starts during a pause, and those that are running are interrupted at no cost to their retries.
     Uploads, checks, previews and notices go on. Asking for the present state changes nothing.
-    After a restore, resume only once `review.unfetched` is empty, or those sources' files may go twice.
+    After a restore, resume only once `review.unfetched` is empty, or those sources' files may go twice,
+    and each of `review.numbers` has been set, or a target may repeat a number.
     """
     with transaction() as tx:
         installation.lock_for_change(tx)
@@ -83,7 +87,7 @@ def fetch_for_review(choice: Json) -> Json:
 @blueprint.arguments(schemas.SkipChoiceSchema)
 @blueprint.response(200, schemas.SkippedSchema)
 def skip_reviewed(choice: Json) -> Json:
-    """After a restore, skip a job's deliveries and loads in the `review`, because they were done already.
+    """After a restore, skip a job's `deliveries`, `loads` and `steps` in the `review`, as done already.
 
     It skips nothing while the job's fetch has not ended, or if one of `file_ids` is not listed.
     `modified_before` goes by a file's arrival if it has no `modified_at`.
@@ -94,12 +98,13 @@ def skip_reviewed(choice: Json) -> Json:
         if choice["target"]:
             target_named(job, choice["target"])
         review.require_skippable(tx, choice)
-        deliveries = [] if choice["only"] == "loads" else review.skip_deliveries(tx, choice)
-        loads = [] if choice["only"] == "deliveries" else review.skip_loads(tx, choice)
-        for each in deliveries + loads:
+        skipped = {
+            name: skip(tx, choice) if choice["only"] in (None, name) else [] for name, skip in _SKIPS.items()
+        }
+        for each in chain(*skipped.values()):
             file = {"id": each["file_id"], "name": each["name"]}
             trail.record(tx, "skip", "file", file, job_id=job["id"], target=each["target"])
-    return {"deliveries": len(deliveries), "loads": len(loads)}
+    return {name: len(files) for name, files in skipped.items()}
 
 
 @blueprint.route("/pause/remove", methods=["POST"])

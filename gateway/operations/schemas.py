@@ -13,13 +13,32 @@ def _from_broker(about: str) -> fields.Integer:
 class WaitingWorkSchema(Schema):
     job_id = fields.Integer()
     job = fields.String()
-    target = fields.String(allow_none=True, metadata={"description": "Null for a load."})
+    target = fields.String(allow_none=True, metadata={"description": "Null except for a delivery."})
     file_id = fields.Integer()
     name = fields.String()
     size = fields.Integer()
     sha256 = fields.String()
     arrived_at = fields.DateTime()
     modified_at = fields.DateTime(allow_none=True, metadata={"description": "Its own, or its archive's."})
+
+
+class ReviewedStepSchema(WaitingWorkSchema):
+    step = fields.String(metadata={"description": "The kind of per-file step, or `routing`."})
+    status = choice("waiting", "held")
+
+
+class ReviewedStepListSchema(Schema):
+    count = fields.Integer()
+    items = fields.List(fields.Nested(ReviewedStepSchema))
+
+
+class ReviewedNumberSchema(Schema):
+    job_id = fields.Integer()
+    job = fields.String()
+    target = fields.String()
+    day = fields.String(allow_none=True, metadata={"description": "Of a daily count.", "format": "date"})
+    next_seq = fields.Integer()
+    is_set = fields.Boolean(metadata={"description": "Someone has set it since the restore."})
 
 
 class ReviewedSourceSchema(Schema):
@@ -70,6 +89,13 @@ class ReviewSchema(Schema):
     deliveries = fields.Nested(WaitingWorkListSchema)
     # A schema has its own `loads` and `only`, so these fields go by other names in Python.
     load_list = fields.Nested(WaitingWorkListSchema, data_key="loads", attribute="loads")
+    steps = fields.Nested(
+        ReviewedStepListSchema, metadata={"description": "Files that wait or are held before the targets."}
+    )
+    numbers = fields.List(
+        fields.Nested(ReviewedNumberSchema),
+        metadata={"description": "Every target's count for {seq}. Set each with `PUT /jobs/{id}/next-seq`."},
+    )
     offers = fields.Nested(
         ReviewedEntryListSchema, metadata={"description": "Files in mailboxes that wait to be collected."}
     )
@@ -98,12 +124,13 @@ class SkipChoiceSchema(Schema):
     file_ids = fields.List(Id(), load_default=None, validate=validate.Length(1, 100_000))
     modified_before = fields.AwareDateTime(load_default=None)
     target = Line(load_default=None, metadata={"description": "Only its deliveries, and so no load."})
-    kind = choice("deliveries", "loads", load_default=None, data_key="only", attribute="only")
+    kind = choice("deliveries", "loads", "steps", load_default=None, data_key="only", attribute="only")
 
 
 class SkippedSchema(Schema):
     deliveries = fields.Integer()
     load_count = fields.Integer(data_key="loads", attribute="loads")
+    steps = fields.Integer()
 
 
 class RemovalChoiceSchema(Schema):

@@ -8,7 +8,7 @@ import click
 from packhorse.client.api import Api, Refused, job_option, names_of, owner_option
 from packhorse.client.exits import Exit, Stop
 from packhorse.client.output import json_option, print_json, say
-from packhorse.client.pause_display import counts, is_at_work, show_pause, warning
+from packhorse.client.pause_display import counts, is_at_work, open_risks, show_pause, warning
 from packhorse.client.run import timeout_option
 from shared.definitions.parsing import Json
 
@@ -38,18 +38,13 @@ def on(message: str | None, as_json: bool) -> None:
 
 
 @maintenance.command()
-@click.option("--force", is_flag=True, help="Resume after a restore though a source has not been fetched.")
+@click.option("--force", is_flag=True, help="Resume after a restore though the review is not finished.")
 @json_option
 def off(force: bool, as_json: bool) -> None:
     """Resume. All that waited goes on."""
     api = _api()
-    if not force and (review := api.get("/pause", limit=1)["review"]) and review["unfetched"]:
-        raise Stop(
-            Exit.FAILED,
-            "Still paused.",
-            *warning(review["unfetched"]),
-            "Fetch them and skip what has gone. To resume as it is, pass --force.",
-        )
+    if not force and (review := api.get("/pause", limit=1)["review"]) and (risks := open_risks(review)):
+        raise Stop(Exit.FAILED, "Still paused.", *risks, "To resume as it is, pass --force.")
     show_pause(api.call("PUT", "/pause", {"paused": False}), as_json)
 
 
@@ -112,7 +107,7 @@ def _await_fetch(api: Api, job_id: int | None, seconds: float) -> tuple[Json, li
     "Z or +01:00. A file with no time goes by its archive's, or else by its arrival.",
 )
 @click.option("--target", metavar="NAME", help="Only the deliveries to this target.")
-@click.option("--only", type=click.Choice(["deliveries", "loads"]), help="Only these, and not both.")
+@click.option("--only", type=click.Choice(["deliveries", "loads", "steps"]), help="Only this list.")
 @json_option
 def skip(
     job: str,
@@ -122,7 +117,7 @@ def skip(
     as_json: bool,
     **choice: str | None,
 ) -> None:
-    """After a restore, skip a job's listed deliveries and loads, because they were done already."""
+    """After a restore, skip a job's listed deliveries, loads and held files, as done already."""
     api = _api()
     narrowed = {
         "job_id": api.named("job", job, owner)["id"],
@@ -134,8 +129,30 @@ def skip(
         print_json(skipped)
     else:
         say(f"Deliveries skipped: {skipped['deliveries']}. Loads skipped: {skipped['loads']}.")
+        if skipped["steps"]:
+            say(f"Files given up before the targets: {skipped['steps']}.")
         if modified_before and (review := api.get("/pause", job_id=narrowed["job_id"], limit=1)["review"]):
             say(f"{counts(review)} These go on resuming.")
+
+
+@maintenance.command()
+@click.argument("job", shell_complete=names_of("job"))
+@owner_option
+@click.option("--target", metavar="NAME", required=True)
+@click.option("--next", "next_seq", type=int, required=True, help="The number that the partner expects next.")
+@click.option("--day", metavar="DATE", help="For a daily count, if it is not today's. Like 2027-01-04.")
+@click.option("--force", is_flag=True, help="Set it though the target has used that number.")
+@json_option
+def number(job: str, owner: str | None, force: bool, as_json: bool, **choice: object) -> None:
+    """Set a target's next number for {seq}: after a restore, or when the partner asks."""
+    api = _api()
+    path = f"/jobs/{api.named('job', job, owner)['id']}/next-seq"
+    given = {name: value for name, value in choice.items() if value is not None}
+    chosen = api.call("PUT", path, given, force=force or None)
+    if as_json:
+        print_json(chosen)
+    else:
+        say(f"The next file for {chosen['target']} gets the number {chosen['next_seq']}.")
 
 
 @maintenance.command()

@@ -30,6 +30,24 @@ def warning(unfetched: list[Json]) -> list[str]:
     ]
 
 
+def open_risks(review: Json) -> list[str]:
+    """What is still to be done before it is safe to resume."""
+    lines = []
+    if review["unfetched"]:
+        lines += [*warning(review["unfetched"]), "Fetch them and skip what has gone."]
+    if unset := [count for count in review["numbers"] if not count["is_set"]]:
+        lines += [
+            "These targets' counts have gone back to the backup's, so numbers may be repeated:",
+            *(
+                f"  {c['job']}, {c['target']}{' on ' + c['day'] if c['day'] else ''}: {c['next_seq']} is next"
+                for c in unset
+            ),
+            "Ask each partner for the last number that it has, and set the next, even if it is the same, "
+            "with `packhorse maintenance number JOB --target NAME --next N`.",
+        ]
+    return lines
+
+
 def _remedy(source: Json) -> str:
     if source["next_since"]:
         return (
@@ -66,11 +84,12 @@ def _show_review(review: Json) -> None:
                 e["file_id"],
                 e["name"],
                 size(e["size"]),
-                when(e["modified_at"]) or f"arrived {when(e['arrived_at'])}",
+                _modified(e),
             )
             for e in review[name]["items"]
         ]
         _show_list(title, review[name], ("job", "to", "id", "file", "size", "modified"), rows)
+    _show_steps(review["steps"])
     has_entries = _show_mailboxes(review)
     rows_of_sources = [
         (
@@ -83,14 +102,28 @@ def _show_review(review: Json) -> None:
     ]
     _show_list("Sources", review["sources"], ("job", "path", "risk", "fetch"), rows_of_sources)
     say("")
-    if review["unfetched"]:
-        for line in (*warning(review["unfetched"]), ""):
+    if risks := open_risks(review):
+        for line in (*risks, ""):
             say(line)
     say("`packhorse maintenance fetch` takes what the sources hold, sends nothing, and lists it here.")
     say("`packhorse maintenance skip JOB` skips what was done already.")
     if has_entries:
         say("`packhorse maintenance remove ID...` takes files out of mailboxes.")
     say("`packhorse maintenance off` resumes, and sends all that is still listed.")
+
+
+def _show_steps(steps: Json) -> None:
+    rows = [
+        (e["job"], f"{e['status']} at {e['step']}", e["file_id"], e["name"], size(e["size"]), _modified(e))
+        for e in steps["items"]
+    ]
+    if rows:
+        title = "Files that wait or are held, and may have gone on since"
+        _show_list(title, steps, ("job", "state", "id", "file", "size", "modified"), rows)
+
+
+def _modified(file: Json) -> str:
+    return when(file["modified_at"]) or f"arrived {when(file['arrived_at'])}"
 
 
 def _show_mailboxes(review: Json) -> bool:

@@ -40,8 +40,20 @@ const windowAdvice = (row) =>
 const canFetch = (row) => !["upload", "mailbox"].includes(row.type);
 const advice = (row) => (row.next_since ? windowAdvice(row) : canFetch(row) && !row.active && INACTIVE);
 
-function mayResume({ unfetched }) {
-  if (!unfetched.length) {
+const countName = (row) => `${row.job}, ${row.target}${row.day ? ` on ${row.day}` : ""}`;
+const risk = (words, items) =>
+  items.length > 0 && [
+    h("p", {}, words),
+    h(
+      "ul",
+      {},
+      items.map((item) => h("li", {}, item)),
+    ),
+  ];
+
+function mayResume({ unfetched, numbers }) {
+  const unset = numbers.filter((row) => !row.is_set);
+  if (!unfetched.length && !unset.length) {
     return ask(
       "Resume after the restore?",
       "Every file that still waits will be sent or offered, even if it went before the restore.",
@@ -49,18 +61,13 @@ function mayResume({ unfetched }) {
     );
   }
   return ask(
-    "Some sources have not been fetched",
+    unfetched.length ? "Some sources have not been fetched" : "Some numbers have not been set",
     [
-      h(
-        "p",
-        {},
+      risk(
         "These jobs would send again what they sent since the backup. Fetch each to its end, and skip what has gone.",
+        unfetched.map((row) => [row.job, advice(row) && `: ${advice(row)}`]),
       ),
-      h(
-        "ul",
-        {},
-        unfetched.map((row) => h("li", {}, row.job, advice(row) && `: ${advice(row)}`)),
-      ),
+      risk("These targets would repeat the numbers that they used since the backup.", unset.map(countName)),
     ],
     "Resume anyway",
     "danger",
@@ -147,20 +154,58 @@ function mailboxCards({ offers, uploads }, refresh) {
   ];
 }
 
-function review({ deliveries, loads, offers, uploads, sources }, refresh) {
+function numbersCard(numbers, refresh) {
+  const inputId = (row) => `next-seq-${numbers.indexOf(row)}`;
+  const set = async (row) => {
+    const next_seq = document.getElementById(inputId(row)).value || row.next_seq;
+    const body = { target: row.target, next_seq, day: row.day ?? undefined };
+    await call("PUT", `/jobs/${row.job_id}/next-seq`, { body });
+    toast(`The next file for ${row.target} gets the number ${next_seq}.`);
+    await refresh();
+  };
+  const fields = {
+    Job: job,
+    Target: (row) => [row.target, row.day && ` on ${row.day}`],
+    "Next number": (row) => `${row.next_seq}, ${row.is_set ? "as set" : "as in the backup"}`,
+    Actions: (row) => [
+      h("input", {
+        id: inputId(row),
+        inputmode: "numeric",
+        size: 8,
+        "aria-label": `Next number of ${countName(row)}`,
+        placeholder: row.next_seq,
+      }),
+      button("Set", () => set(row)),
+    ],
+  };
+  return (
+    numbers.length > 0 &&
+    listCard(
+      "Numbers that may have been used",
+      { count: numbers.length, items: numbers },
+      fields,
+      "Ask each partner for the last number that it has, and set the next one, even if it is the same.",
+    )
+  );
+}
+
+function review({ deliveries, loads, steps, numbers, offers, uploads, sources }, refresh) {
   const skip = async (choice) => {
     const skipped = await post("/pause/skip", choice);
-    toast(`Skipped ${skipped.deliveries + skipped.loads}.`);
+    toast(`Skipped ${skipped.deliveries + skipped.loads + skipped.steps}.`);
     await refresh();
   };
   const skipAll = async (row, choice) => {
-    const question = `No listed file of ${row.job} will go to ${row.target ?? "its import"}.`;
+    const place = row.step ? "any further" : `to ${row.target ?? "its import"}`;
+    const question = `No file of ${row.job} in this list will go ${place}.`;
     if (await ask("Skip them all?", question, "Skip all", "danger")) await skip(choice);
   };
   const waiting = (only) => ({
     File: (row) => link(`/files/${row.file_id}`, row.name),
     Job: job,
-    To: (row) => row.target ?? "Import",
+    ...(only === "steps"
+      ? { State: (row) => `${row.status} at ${row.step}` }
+      : { To: (row) => row.target ?? "Import" }),
     Modified: (row) => row.modified_at && when(row.modified_at),
     Actions: (row) => {
       const choice = { job_id: row.job_id, target: row.target, only };
@@ -183,6 +228,14 @@ function review({ deliveries, loads, offers, uploads, sources }, refresh) {
       waiting("loads"),
       "A file that had arrived before the backup is never loaded twice.",
     ),
+    steps.count > 0 &&
+      listCard(
+        "Files that wait or are held, and may have gone on",
+        steps,
+        waiting("steps"),
+        "Skip those that were released or passed since the backup, or they can be sent a second time.",
+      ),
+    numbersCard(numbers, refresh),
     ...mailboxCards({ offers, uploads }, refresh),
     listCard(
       "Sources",
