@@ -94,3 +94,24 @@ def test_admin_takes_files_out_of_a_mailbox_after_a_restore(stack, api, mailbox,
 
     assert set(mailbox.entries()) == {"in/owed.csv"}
     stack.admin.call("PUT", "/pause", 200, json={"paused": False})
+
+
+def test_admin_sets_a_number_and_gives_up_a_held_file_after_a_restore(stack, api, folder, page, sign_in):
+    job = api.job(targets=[folder.target("{seq}", match=["*.xml"])])
+    api.upload(job, "odd.txt")
+    with stack.database.transaction() as tx:
+        restores.declare(tx, datetime.now(UTC))
+    sign_in(stack.user("admin"))
+
+    page.get_by_role("link", name="Review").click()
+    page.get_by_role("button", name="Resume").click()
+    expect(page.get_by_role("dialog")).to_contain_text(f"{job['name']}, bank")
+    page.get_by_role("button", name="Cancel").click()
+    held = page.get_by_role("row").filter(has_text="held at routing")
+    held.get_by_role("button", name="Skip", exact=True).click()
+    expect(held).to_have_count(0)
+    page.get_by_label("Next number of").fill("43")
+    page.get_by_role("button", name="Set", exact=True).click()
+
+    expect(page.get_by_text("43, as set")).to_be_visible()
+    stack.admin.call("PUT", "/pause", 200, json={"paused": False})
