@@ -222,7 +222,10 @@ def test_preview_tells_what_would_happen_and_changes_nothing(api, place):
     run = api.wait(api.post(f"/jobs/{job['id']}/preview", status=202))
 
     expected = {"path": "out/new.txt", "size": 7, "deliveries": [{"target": "bank", "path": "in/new.dat"}]}
-    assert (run["kind"], run["result"]) == ("check", {"matching": 2, "count": 1, "files": [expected]})
+    assert (run["kind"], run["result"]) == (
+        "check",
+        {"matching": 2, "count": 1, "files": [expected], "checks": []},
+    )
     assert (place.contents(), api.names(job)) == (before, ["old.txt"])
 
 
