@@ -12,6 +12,7 @@ from gateway.jobs import (
     layer_lists,
     links,
     listing,
+    numbers,
     overlaps,
     packing,
     removal,
@@ -30,7 +31,7 @@ from shared.definitions.kinds import Kind
 from shared.definitions.parsing import Json, parse
 from shared.definitions.steps import Source
 from shared.mailboxes import entries
-from shared.runs import queueing, successes
+from shared.runs import queueing, sequences, successes
 from shared.runs.records import Step
 from shared.scheduling import deadlines
 
@@ -65,7 +66,8 @@ class Jobs(Definitions):
                 WHERE w.job_id = j.id) AS webhooks,
                (SELECT jsonb_object_agg(k.id, k.name)
                 FROM job_keys JOIN keys k ON k.id = key_id WHERE job_id = j.id) AS keys,
-               (SELECT jsonb_agg(to_jsonb(s) || jsonb_build_object('connection', c.name) ORDER BY s.position)
+               (SELECT jsonb_agg(to_jsonb(s) || jsonb_build_object(
+                    'connection', c.name, 'counts', {sequences.RECENT_COUNTS}) ORDER BY s.position)
                 FROM steps s LEFT JOIN connections c ON c.id = s.connection_id
                 WHERE s.job_id = j.id AND s.removed_at IS NULL) AS steps
         FROM jobs j JOIN users u ON u.id = j.owner_id
@@ -127,6 +129,7 @@ class Jobs(Definitions):
             reply["source"]["required"] = parse(Source, source["spec"]).needs_a_file
         for target, step in zip(reply["targets"], _targets(row), strict=True):
             target |= {"endpoint_id": step["id"], "next_run_at": _time(step["next_run_at"])}
+            target["next_seq"] = numbers.shown(row, step)
         return reply
 
     def store(self, tx: Tx, document: Json, current: Row | None, force: bool) -> int:
