@@ -249,7 +249,7 @@ class TestExamples:
         shell(stack, apply + send, tmp_path, GNUPGHOME=gpg.home)
         job = job_named(stack, "payments")
         assert received() == [b"january.xml"]
-        assert set(folder_at(bank.root).contents()) == {f"in/PAY_{stack.admin.files(job)[0]['id']}.xml.pgp"}
+        assert set(folder_at(bank.root).contents()) == {"in/PAY_0001.xml.pgp"}
 
         see, catch_up = blocks("docs/guides/when-a-partner-is-down.md", "sh")
         bank.is_down = True

@@ -22,6 +22,7 @@ class _Names(Schema):
     name = Name(required=True)
     owner = Name(load_default=None)
     run_on_failure = Name(load_default=None)
+    run_on_success = Name(load_default=None)
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Item:
     name: str
     owner: str | None
     run_on_failure: str | None
+    run_on_success: str | None
     current: Row | None = None
 
 
@@ -71,9 +73,12 @@ def _read(plural: str, documents: list[Json]) -> list[Item]:
             if (owner, names["name"]) in items:
                 raise invalid("name", f"An earlier {kind.noun} in this list has the same name.")
         items[owner, names["name"]] = Item(kind, place, document, **names | {"owner": owner})
-    remedies = {key: [(item.owner, item.run_on_failure or "")] for key, item in items.items()}
+    followers = {
+        key: [(item.owner, name or "") for name in (item.run_on_failure, item.run_on_success)]
+        for key, item in items.items()
+    }
     with suppress(CycleError):  # Saving refuses a cycle, and names the field.
-        return [items[key] for key in TopologicalSorter(remedies).static_order() if key in items]
+        return [items[key] for key in TopologicalSorter(followers).static_order() if key in items]
     return list(items.values())
 
 

@@ -43,7 +43,7 @@ def apply_example(stack, api, gpg, connections, file):
     for job in setup["jobs"]:
         job["active"], job["source"]["settle"], job["starts_at"] = True, "0s", "2100-01-01"
     file.write_text(yaml.dump(setup))
-    keys = {"BANK_KEY": gpg.public("bank"), "OUR_KEY": gpg.private("treasury"), "OUR_PASSPHRASE": ""}
+    keys = {"BANK_KEY": gpg.public("bank"), "OUR_KEY": gpg.private("treasury"), "OUR_PASSPHRASE": "unused"}
     stack.packhorse("apply", str(file), token=api.token, **keys)
     return [
         api.get("/jobs", name=f"bank-{name}")["items"][0] for name in ("payments", "answers", "statements")
