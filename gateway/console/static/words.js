@@ -60,6 +60,30 @@ export const took = ({ started_at, finished_at }) =>
 
 export const stepName = (run) => (run.target ? `Delivery to ${run.target}` : capital(run.kind));
 
+const CHECK_NAMES = {
+  scan: "Virus scan",
+  http: "HTTP check",
+  command: "Command",
+  size: "Size check",
+  duplicate: "Duplicate check",
+  approval: "Approval",
+  routing: "Routing",
+};
+export const checkName = (type) => CHECK_NAMES[type];
+
+export function checkInWords({ type, connection, program, min, max, within }) {
+  const bounds = [min && `at least ${min}`, max && `at most ${max}`].filter(Boolean).join(", ");
+  const detail = {
+    scan: ` by ${connection}`,
+    http: ` by ${connection}`,
+    command: ` ${program}`,
+    size: `: ${bounds}`,
+    duplicate: ` over ${within}`,
+    approval: " by a second person",
+  }[type];
+  return checkName(type) + detail;
+}
+
 export function days(chosen) {
   if (chosen.length === 7) return "Every day";
   return chosen.join() === DAYS.slice(0, 5).join() ? "Weekdays" : chosen.map(capital).join(", ");

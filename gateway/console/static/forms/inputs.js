@@ -93,13 +93,24 @@ const tickBox = (checked, onTick, attributes) =>
 const hasPart = (field, value) => value != null && typeof value === typeof field.ticked;
 
 const pasted = written({ control: area, parse: String });
+const listed = written({
+  control: area,
+  format: (list) => list.join("\n"),
+  parse: lines,
+  hint: "One a line.",
+});
 const SSH_KEY_KINDS = { ed25519: "Ed25519", rsa: "RSA" };
 
 const INPUTS = {
   text: written({ control: box("text"), format: String, parse: scalar }),
   password: written({ control: box("password"), parse: String }),
   area: pasted,
-  list: written({ control: area, format: (list) => list.join("\n"), parse: lines, hint: "One a line." }),
+
+  /** Until it is typed in, it keeps what lines can't show, such as a command's empty argument. */
+  list: {
+    ...listed,
+    saved: (field, value) => (Array.isArray(value) && value.length ? [...value] : listed.saved(field, value)),
+  },
 
   fixedFields: written({
     control: area,

@@ -3,6 +3,7 @@
 import { call, isAdmin, items, post, session, usableConnections } from "../api.js";
 import { button, heading, link } from "../widgets.js";
 import { capital } from "../words.js";
+import { checkSections } from "./checks.js";
 import { definitionForm, detour } from "./definition.js";
 import { fileSection } from "./export.js";
 import { field } from "./layout.js";
@@ -48,6 +49,18 @@ const stepSection = ({ value }, { name, settings }) => ({
   ],
 });
 
+const answerFields = ({ value }, at, jobs) => [
+  field(`${at}.job`, "The partner's answers come by the job", {
+    options: jobs,
+    blank: "No answer is expected",
+  }),
+  Boolean(value(`${at}.job`)) && [
+    field(`${at}.within`, "Answer due within"),
+    field(`${at}.name`, "Answer that accepts"),
+    field(`${at}.rejected_name`, "Answer that rejects"),
+  ],
+];
+
 function targetSection(form, position, known) {
   const at = `targets.${position}`;
   return {
@@ -58,6 +71,7 @@ function targetSection(form, position, known) {
       field(`${at}.name`, "Target name"),
       known.connectionField(`${at}.connection`, "files", "target", "mailbox"),
       field(`${at}.path`, "Destination"),
+      field(`${at}.match`, "Only files that match", { rows: 1 }),
       field(`${at}.if_exists`, "If the name is taken"),
       known.mailboxes.includes(form.value(`${at}.connection`)) && [
         field(`${at}.collect_within`, "Collect within"),
@@ -65,6 +79,7 @@ function targetSection(form, position, known) {
       ],
       scheduleFields(form, `${at}.schedule`, "Send"),
       packFields(form, at, known.keys),
+      answerFields(form, `${at}.acknowledgement`, known.jobs),
     ],
     more: [
       field(`${at}.ready_marker`, "Ready marker"),
@@ -97,6 +112,7 @@ const noticesSection = (form, known) => ({
   fields: [field("notify", "Mail the owner"), field("notify_also", "Also mail", { rows: 2 })],
   more: [
     retryFields(form, "retry"),
+    field("run_on_success", "On success, run", { options: known.jobs, blank: "Nothing" }),
     field("run_on_failure", "On failure, run", { options: known.jobs, blank: "Nothing" }),
     field("webhooks", "Webhooks", { options: known.webhooks, none: "No webhook connection yet." }),
   ],
@@ -113,6 +129,7 @@ function sections(form, owner, known) {
     scheduleSection(form),
     hasFiles && [
       stepKinds().map((kind) => stepSection(form, kind)),
+      checkSections(form, known),
       destinationSections(form, known),
       deadlineSection(form),
     ],

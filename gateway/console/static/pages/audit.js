@@ -10,6 +10,8 @@ const IN_WORDS = {
   login_failed: "Failed login to",
   repeat: "Repeated upload, taken only once, to",
   upload_refused: "No room for an upload to",
+  recheck: "Repeat the check of file",
+  dismiss: "Dismiss the rejected or overdue answer to",
   remove_file: "Remove a file from",
 };
 const LONGEST_VALUE = 80;
@@ -38,12 +40,15 @@ function linesOf(action, field, { from, to, secret }) {
   return [[field, [shown(from), " → ", shown(to)]]];
 }
 
+const detail = (field, value) =>
+  field === "hold" ? [code(value.code), " ", shown(value.message)] : shown(value);
+
 function particulars({ action, changes, details }) {
   const lines = [
     ...Object.entries(changes).flatMap(([field, change]) => linesOf(action, field, change)),
     ...Object.entries(details)
       .filter(([, value]) => value != null && value !== false)
-      .map(([field, value]) => [field, shown(value)]),
+      .map(([field, value]) => [field, detail(field, value)]),
   ].map(([field, said]) => h("div", {}, `${field} `, said));
   return h(
     "div",

@@ -1,4 +1,5 @@
 import { h } from "../dom.js";
+import { answerBadge, answersInWords, showsAnswer } from "../widgets/answers.js";
 import { chips, fileInWords, jobInWords, runInWords } from "../widgets/chips.js";
 import { rejectsBadge, waitInWords } from "../widgets/work.js";
 import {
@@ -18,7 +19,18 @@ import {
 import { size, when } from "../words.js";
 import { filePage } from "./files/page.js";
 
-const STATUSES = ["failed", "unconfirmed", "waiting", "delivered", "loaded", "unpacked", "skipped"];
+const STATUSES = [
+  "failed",
+  "held",
+  "unconfirmed",
+  "waiting",
+  "delivered",
+  "loaded",
+  "unpacked",
+  "discarded",
+  "skipped",
+];
+const ANSWERS = { awaited: "Answer awaited", overdue: "Answer overdue", rejected: "Rejected" };
 const FILTERS = {
   job_id: jobInWords,
   run_id: async (id) => `Brought by ${await runInWords(id)}`,
@@ -28,20 +40,25 @@ const FILTERS = {
   name: (name) => `Named ${name}`,
 };
 
-function stateBadges({ kind, target, status, again, times, rows_rejected, collection }) {
+function stateBadges({ kind, target, status, again, times, rows_rejected, collection, acknowledgement }) {
   const standing = collection === "removed" ? "removed unread" : (collection ?? status);
-  const repeats = collection ? `, sent ${times} times` : ` ${times} times`;
+  const repeats = collection || acknowledgement ? `, sent ${times} times` : ` ${times} times`;
+  const worded = (words) => `${target ?? kind}: ${words}${times > 1 ? repeats : ""}`;
   return [
-    badge(collection ?? status, `${target ?? kind}: ${standing}${times > 1 ? repeats : ""}`),
+    showsAnswer({ status, collection, acknowledgement })
+      ? answerBadge(acknowledgement, worded)
+      : badge(collection ?? status, worded(standing)),
     again && badge(again, `${target ? "resend" : "reimport"} ${again}`),
     rejectsBadge(rows_rejected, status),
   ];
 }
 
-function whereabouts({ states, error }) {
+function whereabouts({ states, error, hold, answers }) {
   const wait = states.find((state) => state.waiting)?.waiting;
   return [
     h("div", { class: "badges states" }, states.length ? states.map(stateBadges) : quiet("stored")),
+    hold && note(hold.message),
+    answers && note(answersInWords(answers)),
     error ? note(error.message) : wait && note(waitInWords(wait)),
   ];
 }
@@ -69,6 +86,7 @@ async function index(_, query) {
   const controls = filters(
     chosen,
     choice("status", "Any status", STATUSES, query),
+    choice("acknowledgement", "Any answer", ANSWERS, query),
     searchBox("Search by name", query),
   );
   return [heading("Files", { actions: controls }), card(null, list)];

@@ -6,7 +6,15 @@ import { runTable } from "./runs/table.js";
 
 export { runTable };
 
-const KINDS = ["pickup", "unpack", "delivery", "import", "query", "check"];
+const KINDS = {
+  pickup: "Pickup",
+  unpack: "Unpack",
+  checks: "Checks of files",
+  delivery: "Delivery",
+  import: "Import",
+  query: "Query",
+  check: "Test or preview",
+};
 const STATUSES = ["queued", "running", "retrying", "succeeded", "failed", "cancelled"];
 const FILTERS = {
   job_id: jobInWords,

@@ -14,10 +14,22 @@ const TONES = {
     "found",
     "collected",
     "connected",
+    "released",
+    "answer_accepted",
   ],
-  bad: ["failed", "late", "down", "refused", "broke_off"],
-  warn: ["retrying", "waiting", "inferred", "unconfirmed", "rejected", "unsent", "partly_skipped", "removed"],
-  busy: ["running", "queued", "offered", "uploading"],
+  bad: ["failed", "late", "down", "refused", "broke_off", "answer_rejected", "answer_overdue"],
+  warn: [
+    "retrying",
+    "waiting",
+    "inferred",
+    "unconfirmed",
+    "rejected",
+    "unsent",
+    "partly_skipped",
+    "removed",
+    "held",
+  ],
+  busy: ["running", "queued", "offered", "uploading", "answer_awaited"],
 };
 
 const TEXTS = {
@@ -26,6 +38,9 @@ const TEXTS = {
   unsent: "Notices\u00a0unsent",
   broke_off: "Broke\u00a0off",
   removed: "Removed\u00a0unread",
+  rechecked: "Checked\u00a0again",
+  answer_rejected: "Rejected",
+  answer_overdue: "Answer\u00a0overdue",
   partly_skipped: "Partly\u00a0skipped",
 };
 
@@ -34,7 +49,7 @@ export function badge(status, text = TEXTS[status] ?? capital(status)) {
   return h("span", { class: `badge ${tone ?? ""}` }, text);
 }
 
-/** An error as the API gives it: what happened, and what to do about it. */
+/** An error or a hold as the API gives it: what happened, and what to do about it. */
 export const cause = (error) =>
   error &&
   h(

@@ -1,9 +1,9 @@
-// How work stands: why it waits, how far it has got, and how many rows it rejected.
+// How work stands: why it waits, how far it has got, and what it rejected or held.
 
 import { h } from "../dom.js";
 import { clock, count, size, span } from "../words.js";
 import { badge } from "./status.js";
-import { note } from "./text.js";
+import { link, note } from "./text.js";
 
 export const waitInWords = ({ message, until }) =>
   until ? `${message} Next try: ${clock(until)}.` : message;
@@ -12,6 +12,20 @@ export const waitInWords = ({ message, until }) =>
 export const rejectsInWords = (rows, status) =>
   `${["failed", "skipped"].includes(status) ? "At least " : ""}${count(rows, "row")} rejected`;
 export const rejectsBadge = (rows, status) => rows > 0 && badge("rejected", rejectsInWords(rows, status));
+
+/** A run's status, and what keeps "succeeded" from being the whole story. */
+export const runBadges = ({ status, result }) => [
+  badge(status),
+  rejectsBadge(result.rows_rejected, status),
+  result.held > 0 && badge("held", `Held ${count(result.held, "file")}`),
+  result.waits_behind && badge("waiting", "Left files waiting"),
+];
+
+export const waitedBehind = ({ file_id, name }) => [
+  "The target keeps its files in order, and ",
+  link(`/files/${file_id}`, name),
+  " had not passed its checks.",
+];
 
 export function progress({ file, bytes, total_bytes: total, bytes_per_second: rate }) {
   const figures = [

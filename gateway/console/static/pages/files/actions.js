@@ -1,13 +1,15 @@
 // The buttons for the actions that the API lists for a file.
 
 import { address, items, post } from "../../api.js";
-import { flat, h } from "../../dom.js";
+import { h } from "../../dom.js";
 import { ask, button, choose, dialog, go, link, toast } from "../../widgets.js";
 import { capital } from "../../words.js";
+import { askWithReason, paragraphs, tickBox } from "./questions.js";
 
 const OUTCOMES = {
   resend: ({ target }) => `It will be queued for ${target}.`,
   confirm: ({ target }) => `This records that ${target} has it.`,
+  dismiss: ({ target }) => `The answer from ${target} will no longer need attention. Nothing is sent.`,
   reimport: () => "It is loaded with the import's present settings.",
   unpack: () => "It is tried with the job's present keys and settings.",
   skip: ({ step, target }) =>
@@ -20,26 +22,39 @@ const IF_EXISTS = [
   { value: "rename", label: "Use a new name", kind: "primary" },
 ];
 
-const paragraphs = (...texts) => flat(texts).map((text) => h("p", {}, text));
+async function askAboutResend(file, offer, label) {
+  const { target, warning } = offer;
+  const state = file.states.find((each) => each.target === target);
+  const body = { target };
+  if (!state) {
+    const text = paragraphs(`${target} has not had this file. It will be queued.`, warning);
+    return (await ask(`Send ${file.name} to ${target}?`, text, "Send")) && body;
+  }
+  const title = `${label} ${file.name}?`;
+  const seq = file.deliveries.findLast((each) => each.target === target && each.seq != null)?.seq;
+  const numbering =
+    seq != null &&
+    tickBox(`Give it a new number, in place of ${seq}`, (isTicked) => {
+      body.new_seq = isTicked;
+    });
+  if (["delivered", "unconfirmed"].includes(state.status) || state.error?.code === "name_taken") {
+    const question = `If ${target} still has a file of this name, what should happen?`;
+    const if_exists = await choose(title, [paragraphs(warning, question), numbering], IF_EXISTS);
+    return if_exists && { ...body, if_exists };
+  }
+  return (await ask(title, [paragraphs(OUTCOMES.resend(offer), warning), numbering], label)) && body;
+}
 
 /** Resolves to the request's body, or to nothing if the person thought better of it. */
 async function askAbout(file, offer, label) {
   const { action, step, target, warning } = offer;
-  const state = file.states.find((each) => target && each.target === target);
-  const isFirstSend = action === "resend" && !state;
-  if (isFirstSend) {
-    const text = paragraphs(`${target} has not had this file. It will be queued.`);
-    return (await ask(`Send ${file.name} to ${target}?`, text, "Send")) && { target };
+  if (action === "resend") return askAboutResend(file, offer, label);
+  const question = [`${label} ${file.name}?`, paragraphs(OUTCOMES[action](offer), warning), label];
+  if (action === "dismiss") {
+    const body = await askWithReason(...question);
+    return body && { ...body, target };
   }
-  const title = `${label} ${file.name}?`;
-  const mayBeThere =
-    ["delivered", "unconfirmed"].includes(state?.status) || state?.error?.code === "name_taken";
-  if (action === "resend" && mayBeThere) {
-    const question = `If ${target} still has a file of this name, what should happen?`;
-    const if_exists = await choose(title, paragraphs(warning, question), IF_EXISTS);
-    return if_exists && { target, if_exists };
-  }
-  if (!(await ask(title, paragraphs(OUTCOMES[action](offer), warning), label))) return null;
+  if (!(await ask(...question))) return null;
   return target ? { target } : action === "skip" ? { step } : {};
 }
 
@@ -50,7 +65,11 @@ export function actionButton(file, offer, refresh, label = capital(offer.action)
     const request = post(`/files/${file.id}/${offer.action}`, { ...body, seen: offer.seen });
     const { states } = await request.finally(refresh);
     const isAskedFor = states.some((state) => offer.target && state.target === offer.target && state.waiting);
-    const done = { confirm: "Confirmed.", skip: isAskedFor ? "A skip is asked for." : "Skipped." };
+    const done = {
+      confirm: "Confirmed.",
+      dismiss: "Dismissed.",
+      skip: isAskedFor ? "A skip is asked for." : "Skipped.",
+    };
     toast(done[offer.action] ?? "Queued.");
   });
 }
@@ -70,10 +89,18 @@ async function chooseImport(previewBy) {
   );
 }
 
+function downloadButton(file, warning) {
+  const href = address(`/files/${file.id}/content`);
+  if (!warning) return h("a", { class: "button", href, download: "" }, "Download");
+  return button("Download", async () => {
+    if (await ask(`Download ${file.name}?`, warning, "Download", "danger"))
+      Object.assign(document.createElement("a"), { href, download: "" }).click();
+  });
+}
+
 /** Those that belong to no step. */
-export function wholeFileButton(file, { action, import_id, import: name }) {
-  if (action === "download")
-    return h("a", { class: "button", href: address(`/files/${file.id}/content`), download: "" }, "Download");
+export function wholeFileButton(file, { action, warning, import_id, import: name }) {
+  if (action === "download") return downloadButton(file, warning);
   const previewBy = (id) => `/imports/${id}/preview?file_id=${file.id}`;
   return import_id
     ? button(`Preview with ${name}`, () => go(previewBy(import_id)))

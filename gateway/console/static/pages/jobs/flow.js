@@ -2,7 +2,16 @@
 
 import { flat, h } from "../../dom.js";
 import { badge, card, code, link, note } from "../../widgets.js";
-import { count, layersInWords, moment, scheduleInWords, sourceInWords, stepName, when } from "../../words.js";
+import {
+  checkInWords,
+  count,
+  layersInWords,
+  moment,
+  scheduleInWords,
+  sourceInWords,
+  stepName,
+  when,
+} from "../../words.js";
 import { sendButton } from "./actions.js";
 
 const AFTER_PICKUP = {
@@ -45,13 +54,41 @@ function sourceDetails({ source, timezone, os_user }, step) {
   ];
 }
 
+const jobLink = (name) => link(`/jobs?${new URLSearchParams({ search: name })}`, name);
+
+const answerNote = ({ job, name, rejected_name, within }) =>
+  note(
+    "Awaits ",
+    code(name),
+    rejected_name && [" or ", code(rejected_name)],
+    ` within ${within}, by the job `,
+    jobLink(job),
+  );
+
+function perFileDetails(job, { kind }) {
+  if (kind === "unpack") return h("p", {}, layersInWords(job.source.unpack));
+  const checks = job.checks.map((check) => h("li", {}, checkInWords(check)));
+  return kind === "checks" && h("ol", {}, checks);
+}
+
+const followers = ({ run_on_success, run_on_failure }) => [
+  run_on_success && note("On success, it runs ", jobLink(run_on_success), "."),
+  run_on_failure && note("On failure, it runs ", jobLink(run_on_failure), "."),
+];
+
 function targetBox(job, step) {
   const target = job.targets.find(({ name }) => name === step.target);
   const details = target && [
     h("p", {}, connection(step, target.connection), ": ", code(target.path)),
+    target.match.length > 0 &&
+      note(
+        "Only ",
+        target.match.map((glob, at) => [at > 0 && " or ", code(glob)]),
+      ),
     target.pack.length > 0 && note(layersInWords(target.pack)),
     note(scheduleInWords(target.schedule), target.next_run_at && [", next ", when(target.next_run_at)]),
     target.collect_within && note(`To be collected within ${target.collect_within}`),
+    target.acknowledgement && answerNote(target.acknowledgement),
     job.active && step.not_due && note(step.not_due.message),
   ];
   return stepBox(
@@ -89,18 +126,17 @@ export function flowCard(job, { definition, counter }) {
     ofKind("import").map((step) => importBox(step, definition)),
     counter && counterBox(counter),
   );
-  const layers = (step) => step.kind === "unpack" && h("p", {}, layersInWords(job.source.unpack));
   const stages = [
     stepBox("Source", source, sourceDetails(job, source)),
-    ...perFile.map((step) => stepBox(stepName(step), step, layers(step))),
+    ...perFile.map((step) => stepBox(stepName(step), step, perFileDetails(job, step))),
     ends.length ? ends : box("Store", null, note("With no target and no import, files stay in Packhorse.")),
   ];
-  return card(
-    "Flow",
+  return card("Flow", [
     h(
       "ol",
       { class: "flow" },
       stages.map((stage) => h("li", {}, stage)),
     ),
-  );
+    followers(job),
+  ]);
 }

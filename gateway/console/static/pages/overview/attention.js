@@ -11,15 +11,20 @@ const FILE_STATUSES = {
   unplanned: "waiting",
   job_paused: "waiting",
 };
+const ANSWERS = { answer_rejected: "rejected", answer_overdue: "overdue" };
 
 function filesLink({ job_id, target, cause, status, files, file, file_id }) {
   if (files === 1 || status === "rejected") return link(`/files/${file_id}`, file);
   const query = new URLSearchParams({
     job_id,
-    status: FILE_STATUSES[cause] ?? status,
+    ...(cause in ANSWERS ? { acknowledgement: ANSWERS[cause] } : { status: FILE_STATUSES[cause] ?? status }),
     ...(target && { target }),
   });
-  return link(`/files?${query}`, `The ${files.toLocaleString()} files`);
+  // That list also has the files that are held for other causes.
+  return link(
+    `/files?${query}`,
+    status === "held" ? "The held files" : `The ${files.toLocaleString()} files`,
+  );
 }
 
 const nextSteps = (trouble) =>
@@ -37,26 +42,31 @@ const why = (trouble) => [
     { class: "cause" },
     trouble.message,
     trouble.error && [" ", code(trouble.error.code)],
+    trouble.hold && [" ", code(trouble.hold.code)],
     h("span", { class: "advice" }, trouble.advice),
   ),
   h("div", { class: "note next-steps" }, nextSteps(trouble)),
 ];
 
-const step = (trouble) => (trouble.kind ? stepName(trouble) : trouble.status === "unsent" && "Notices");
+function step(trouble) {
+  if (trouble.hold?.code === "unrouted") return "Routing";
+  return trouble.kind ? stepName(trouble) : trouble.status === "unsent" && "Notices";
+}
+
 const job = (trouble) => [
   trouble.job_id ? link(`/jobs/${trouble.job_id}`, trouble.job) : (trouble.connection ?? "Packhorse"),
   note(step(trouble) || (trouble.connection && "Mailbox")),
 ];
 
-const keyOf = ({ job_id, kind, target, cause, message }) =>
-  [job_id, kind ?? message, target, cause].join("/");
+const keyOf = ({ job_id, kind, target, cause, message, hold }) =>
+  [job_id, kind ?? message, target, cause, hold?.code].join("/");
 
 export const troubleTable = (troubles, { withJob = true, whenEmpty } = {}) =>
   table(
     troubles.map((trouble) => ({ ...trouble, key: keyOf(trouble) })),
     {
       ...(withJob ? { Job: job } : { Step: step }),
-      State: (trouble) => badge(trouble.status),
+      State: (trouble) => badge(trouble.cause in ANSWERS ? trouble.cause : trouble.status),
       Why: why,
       Since: (trouble) => [
         when(trouble.since),

@@ -1,8 +1,9 @@
 // One run.
 
 import { get, items, post } from "../../api.js";
+import { h } from "../../dom.js";
 import { live } from "../../live.js";
-import { progress, rejectsBadge, waitInWords } from "../../widgets/work.js";
+import { progress, runBadges, waitedBehind, waitInWords } from "../../widgets/work.js";
 import {
   alert,
   ask,
@@ -84,14 +85,23 @@ const filesCard = (run, page) =>
     ),
   );
 
+const heldAlert = ({ id, result }) =>
+  alert(
+    "warn",
+    `It held ${count(result.held, "file")}.`,
+    link(`/files?handled_by=${id}&status=held`, "See what is still held"),
+  );
+
 const draw = ({ run, followers, files, rejects }, refresh) => [
   heading(stepName(run), {
     above: [run.job_id ? link(`/jobs/${run.job_id}`, run.job) : link("/runs", "Runs"), ` / run ${run.id}`],
-    beside: [badge(run.status), rejectsBadge(run.result.rows_rejected, run.status)],
+    beside: runBadges(run),
     actions: actionButtons(run, refresh),
   }),
   run.error && run.status !== "running" && alert(run.status === "failed" ? "bad" : "warn", cause(run.error)),
   run.waiting && alert("", waitInWords(run.waiting)),
+  run.result.waits_behind && alert("warn", h("p", {}, waitedBehind(run.result.waits_behind))),
+  run.result.held > 0 && heldAlert(run),
   summaryCard(run),
   files.items.length > 0 && filesCard(run, files),
   run.result.import_id ? previewLink(run) : resultCards(run.result),

@@ -1,12 +1,13 @@
 import { h } from "../../dom.js";
-import { progress, rejectsBadge, waitInWords } from "../../widgets/work.js";
-import { badge, empty, link, note, quiet, table } from "../../widgets.js";
+import { progress, runBadges, waitedBehind, waitInWords } from "../../widgets/work.js";
+import { empty, link, note, quiet, table } from "../../widgets.js";
 import { size, stepName, took, when } from "../../words.js";
 
 const standing = (run) => [
-  h("div", { class: "badges" }, badge(run.status), rejectsBadge(run.result.rows_rejected, run.status)),
+  h("div", { class: "badges" }, runBadges(run)),
   run.progress && progress(run.progress),
   run.error && note(run.error.message),
+  run.result.waits_behind && note(waitedBehind(run.result.waits_behind)),
   run.waiting && note(waitInWords(run.waiting)),
 ];
 
