@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from shared.db.pool import Row, Tx
+from shared.runs.acknowledgements import ADVICE
 
 _OF_DELIVERIES = """
     SELECT a.delivery_id, a.status, a.is_open, a.dismissed_by, a.due_at,
@@ -19,7 +20,8 @@ def add(tx: Tx, files: Sequence[Row]) -> None:
         each["id"]: each for file in files for each in file["deliveries"] if each["status"] == "delivered"
     }
     for row in tx.execute(_OF_DELIVERIES, [list(made)]) if made else ():
-        made[row["delivery_id"]]["acknowledgement"] = row
+        advice = ADVICE.get(row["status"]) if row["is_open"] else None
+        made[row["delivery_id"]]["acknowledgement"] = row | {"advice": advice}
     answered = {row["answer_id"]: row for row in tx.execute(_ANSWERED, [[file["id"] for file in files]])}
     for file in files:
         file["answers"] = answered.get(file["id"])

@@ -57,6 +57,7 @@ class AnswerSchema(Schema):
         data_key="open", metadata={"description": "False once it is accepted, resent or dismissed."}
     )
     dismissed_by = fields.String(allow_none=True)
+    advice = fields.String(allow_none=True, metadata={"description": "While it needs attention."})
 
 
 class AnsweredSchema(Schema):
@@ -201,6 +202,10 @@ class FileSchema(Schema):
     error = fields.Nested(RunErrorSchema, allow_none=True, metadata={"description": "The latest cause."})
     hold = fields.Nested(
         HoldSchema, allow_none=True, metadata={"description": "Why it is held, while it is."}
+    )
+    hold_advice = fields.String(allow_none=True, metadata={"description": "What to do about its hold."})
+    cannot_release = fields.String(
+        allow_none=True, metadata={"description": "Why you may not release it, though someone else may."}
     )
     checks = fields.List(
         fields.Nested(OutcomeSchema),

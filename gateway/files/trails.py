@@ -8,6 +8,7 @@ from gateway.files.schemas import COLLECTIONS
 from gateway.runs import waits
 from shared.db.pool import Row, Tx
 from shared.definitions import kinds
+from shared.definitions.checks import HoldCode
 from shared.runs import acknowledgements, file_states
 from shared.runs.file_states import State
 from shared.runs.ledger import same_content
@@ -133,6 +134,9 @@ def _summarise(file: Row, states: list[State]) -> None:
     causes = [state for state in file["states"] if state["error"]]
     file["error"] = max(causes, key=lambda state: state["error_at"])["error"] if causes else None
     file["hold"] = next((step["hold"] for step in file["steps"] if step["hold"]), None)
+    file["hold_advice"] = file["hold"] and HoldCode(file["hold"]["code"]).advice
+    refusal = file["hold"] and hold_actions.refusal("release", file)
+    file["cannot_release"] = refusal and refusal.detail
     file["checks"] = [outcome for step in file["steps"] for outcome in step["outcomes"]]
     answered = {state["acknowledgement"]["status"] for state in file["states"] if state["acknowledgement"]}
     file["acknowledgement"] = next((each for each in acknowledgements.STATUSES if each in answered), None)

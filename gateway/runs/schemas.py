@@ -63,7 +63,7 @@ class RunSchema(Schema):
     job = fields.String(allow_none=True)
     kind = choice(*KINDS)
     target = fields.String(allow_none=True)
-    trigger = choice("schedule", "manual", "arrival", "upload", "failure", "resume")
+    trigger = choice("schedule", "manual", "arrival", "upload", "failure", "success", "resume")
     parent_id = fields.Integer(allow_none=True, metadata={"description": "The run that caused this one."})
     status = choice(*STATUSES)
     due_at = fields.DateTime()

@@ -30,6 +30,9 @@ _UNTOLD = """
         RETURNING f.id, f.name, f.path, f.size, f.sha256, w.kind,
                   w.hold->>'code' AS code, w.hold->>'message' AS message)
     SELECT * FROM told ORDER BY id"""
+_COUNT_IN_RESULT = """
+    UPDATE runs r SET result = result || jsonb_build_object(
+        'held', (SELECT count(*) FROM file_steps WHERE run_id = r.id AND status = 'held')) WHERE id = %s"""
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,10 @@ def first_unchecked(tx: Tx, job_id: int, match: Match) -> UncheckedFile | None:
 def announce(tx: Tx, job: Job, run_id: int) -> None:
     """Tell of the files that the run has held since its last attempt ended."""
     rows = tx.execute(_UNTOLD, [run_id]).fetchall()
-    ordered = _ordered_targets(tx, job.id) if rows else {}
+    if not rows:
+        return
+    tx.execute(_COUNT_IN_RESULT, [run_id])
+    ordered = _ordered_targets(tx, job.id)
     for start in range(0, len(rows), MOST_LISTED):
         listed = rows[start : start + MOST_LISTED]
         paths = [from_bytes(row["path"]) for row in listed if row["kind"] != kinds.ROUTING]

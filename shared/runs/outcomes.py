@@ -78,11 +78,16 @@ def finish(tx: Tx, run_id: int, token: UUID, failure: Failure | None, result: Js
 
 def _with_earlier_remarks(result: Json, earlier: Json) -> Json:
     """These are found once, so they must outlast the attempt that found them."""
-    return result | {
-        key: list(dict.fromkeys([*earlier[key], *result.get(key, [])]))[:MOST_LISTED]
-        for key in ("unchanged", "grew")
-        if key in earlier
-    }
+    held = {"held": earlier["held"]} if "held" in earlier else {}
+    return (
+        held
+        | result
+        | {
+            key: list(dict.fromkeys([*earlier[key], *result.get(key, [])]))[:MOST_LISTED]
+            for key in ("unchanged", "grew")
+            if key in earlier
+        }
+    )
 
 
 def finish_empty_polls(tx: Tx, leases: Mapping[int, UUID]) -> set[int]:
