@@ -31,14 +31,17 @@ _CLIENT_MODULES = {"export": "apply", "pause": "jobs", "resume": "jobs"} | {
         "keys",
         "mailboxes",
         "maintenance",
+        "preview",
         "queues",
         "run",
         "runs",
         "status",
+        "trail",
         "users",
     )
 }
-_CLIENT_MODULES |= {"retry": "run", "resend": "file_actions", "skip": "file_actions"}
+_CLIENT_MODULES |= {"retry": "run"} | dict.fromkeys(("resend", "skip", "dismiss"), "file_actions")
+_CLIENT_MODULES |= dict.fromkeys(("release", "recheck", "discard"), "holds")
 
 
 class _Commands(click.Group):

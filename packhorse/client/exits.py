@@ -13,6 +13,7 @@ class Exit(IntEnum):
     UNREACHABLE = 3
     DENIED = 4
     TIMED_OUT = 5
+    HELD = 6
 
 
 class Stop(click.ClickException):

@@ -1,36 +1,39 @@
-"""Resending a file, and skipping one."""
+"""Resending a file, skipping one, and dismissing the trouble with its answer."""
 
 import click
 
 from packhorse.client.api import Api
 from packhorse.client.exits import Exit, Stop
-from packhorse.client.files import print_files
+from packhorse.client.files import file_argument, print_files
 from packhorse.client.output import json_option, print_json
 from packhorse.client.pause_notice import tell_if_paused
 from packhorse.client.warning import heed, yes_option
 from shared.definitions.parsing import Json
 
-_file_argument = click.argument("id", metavar="FILE_ID", type=click.IntRange(1))
 _target_option = click.option("--target", metavar="NAME", help="Needed if there is more than one choice.")
+reason_option = click.option("--reason", metavar="TEXT", help="Why, for the record.")
 
 
 @click.command()
-@_file_argument
+@file_argument
 @_target_option
 @click.option(
     "--if-exists",
     type=click.Choice(["overwrite", "rename", "fail", "skip"]),
     help="What to do if the name is taken at the partner, in place of the target's own rule.",
 )
+@click.option("--new-seq", is_flag=True, help="Give it the target's next {seq}, in place of the one it had.")
 @yes_option
 @json_option
-def resend(id: int, target: str | None, if_exists: str | None, yes: bool, as_json: bool) -> None:
+def resend(
+    id: int, target: str | None, if_exists: str | None, new_seq: bool, yes: bool, as_json: bool
+) -> None:
     """Send a file to a target again. `packhorse files` shows the ids."""
-    _act("resend", id, {"target": target}, {"if_exists": if_exists} if if_exists else {}, yes, as_json)
+    _act("resend", id, {"target": target}, {"if_exists": if_exists, "new_seq": new_seq or None}, yes, as_json)
 
 
 @click.command()
-@_file_argument
+@file_argument
 @_target_option
 @click.option("--step", metavar="KIND", help="In place of a target: import, or unpack.")
 @yes_option
@@ -40,15 +43,33 @@ def skip(id: int, target: str | None, step: str | None, yes: bool, as_json: bool
     _act("skip", id, {"target": target, "step": step}, {}, yes, as_json)
 
 
+@click.command()
+@file_argument
+@_target_option
+@reason_option
+@yes_option
+@json_option
+def dismiss(id: int, target: str | None, reason: str | None, yes: bool, as_json: bool) -> None:
+    """Say that a file's rejection, or its overdue answer, needs no more attention."""
+    _act("dismiss", id, {"target": target}, {"reason": reason}, yes, as_json)
+
+
 def _act(action: str, id: int, options: Json, more: Json, yes: bool, as_json: bool) -> None:
     api = Api()
     file = api.get(f"/files/{id}")
     place = {name: value for name, value in options.items() if value} or _only_place(api, action, file)
-    offers = {each["action"]: each for each in file["actions"] if _place_of(each) == place}
+    offers = {
+        each["action"]: each for each in file["actions"] if _place_of(each) == place and not file["hold"]
+    }
     heed(offers.get(action, {}).get("warning"), yes)
     # It is the same for all the actions at one place.
     seen = next(({"seen": each["seen"]} for each in offers.values()), {})
-    file = api.call("POST", f"/files/{id}/{action}", place | more | seen)
+    perform(api, action, id, place | more | seen, as_json)
+
+
+def perform(api: Api, action: str, id: int, choices: Json, as_json: bool) -> None:
+    body = {name: value for name, value in choices.items() if value is not None}
+    file = api.call("POST", f"/files/{id}/{action}", body)
     tell_if_paused(api)
     if as_json:
         print_json(file)
@@ -63,6 +84,8 @@ def _place_of(offer: Json) -> Json:
 def _only_place(api: Api, action: str, file: Json) -> Json:
     """If the action is possible nowhere, it is the only place that there is, so that the gateway says why."""
     offered = [_place_of(offer) for offer in file["actions"] if offer["action"] == action]
+    if file["hold"] and not offered:
+        raise Stop(Exit.FAILED, f"File {file['id']} is held. Release it, or discard it.")
     places = offered or _all_places(api, action, file)
     if len(places) == 1:
         return places[0]
@@ -75,5 +98,7 @@ def _only_place(api: Api, action: str, file: Json) -> Json:
 
 def _all_places(api: Api, action: str, file: Json) -> list[Json]:
     targets = [{"target": each["name"]} for each in api.get(f"/jobs/{file['job_id']}")["targets"]]
-    steps = [{"step": state["kind"]} for state in file["states"] if not state["target"]]
+    steps = [
+        {"step": state["kind"]} for state in file["states"] if state["kind"] not in ("delivery", "routing")
+    ]
     return targets + steps if action == "skip" else targets

@@ -22,11 +22,18 @@ from packhorse.client.runs import print_runs, wait_in_words
 from shared.definitions.parsing import Json
 from shared.runs.file_states import STATUSES
 
+file_argument = click.argument("id", metavar="FILE_ID", type=click.IntRange(1))
+
 
 @click.command()
 @click.argument("search", metavar="[TEXT]", required=False)
 @click.option("--name", metavar="NAME", help="Only files of exactly this name.")
 @click.option("--status", type=click.Choice(STATUSES), help="At any step, or with --target, at that target.")
+@click.option(
+    "--acknowledgement",
+    type=click.Choice(["awaited", "overdue", "rejected"]),
+    help="Only files whose answer is so, unless they were resent or dismissed.",
+)
 @click.option("--target", metavar="NAME", help="Only files that went to this target, or wait for it.")
 @click.option("--run", "handled_by", metavar="ID", type=click.IntRange(1), help="Only this run's files.")
 @job_option
@@ -57,9 +64,40 @@ def print_files(found: Sequence[Json], if_empty: str = "") -> None:
     rows = [
         (file["id"], file["name"], file["job"], when(file["arrived_at"]), size(file["size"]), *columns)
         for file in found
-        for columns in list(map(_columns, file["states"])) or [("", file["status"], "")]
+        for columns in _rows(file)
     ]
     print_table(("id", "file", "job", "arrived", "size", "to", "status", "detail"), rows, if_empty)
+
+
+def _rows(file: Json) -> list[tuple[object, ...]]:
+    rows = list(map(_columns, file["states"]))
+    if file["answers"]:
+        rows.append(("", "answer", answered_in_words(file["answers"])))
+    return rows or [("", file["status"], "")]
+
+
+def answered_in_words(answered: Json) -> str:
+    return "With it, {target} {status} {file} (file {file_id}).".format(**answered)
+
+
+def answer_in_words(answer: Json, target: str) -> str:
+    due = when(answer["due_at"])
+    came = f" at {when(answer['answered_at'])}, in {answer['file']} (file {answer['file_id']})"
+    said = {
+        "awaited": f"An answer is due by {due}.",
+        "overdue": f"No answer had come by {due}.",
+    }.get(
+        answer["status"], f"{answer['status'].capitalize()} by {target}{came if answer['file_id'] else ''}."
+    )
+    return f"{said} Dismissed by {answer['dismissed_by']}." if answer["dismissed_by"] else said
+
+
+def _standing(state: Json) -> str:
+    """A file that the partner has not collected, or not accepted, must not read as delivered."""
+    answer = state["status"] == "delivered" and state["acknowledgement"]
+    if not answer or (answer["status"] == "awaited" and state["collection"] in ("offered", "removed")):
+        return str(state["collection"] or state["status"])
+    return str(answer["status"])
 
 
 def _columns(state: Json) -> tuple[object, ...]:
@@ -73,12 +111,12 @@ def _columns(state: Json) -> tuple[object, ...]:
         and f"{state['rows_loaded']} rows loaded, {state['rows_rejected']} rejected.",
         state["again"] and f"({again} {state['again']})",
         state["unconfirmed"] and f"{state['unconfirmed']['message']} Ask the partner.",
-        _why(state),
-        "skipped" in (state["status"], state["again"]) and _why_skipped(state),
+        state["acknowledgement"] and answer_in_words(state["acknowledgement"], state["target"]),
+        why(state),
+        "skipped" in (state["status"], state["again"]) and why_skipped(state),
         state["identical"] and _identical_in_words(state["identical"]),
     ]
-    standing = status(state["collection"] or state["status"])
-    return state["target"] or f"({state['kind']})", standing, " ".join(filter(None, parts))
+    return state["target"] or f"({state['kind']})", status(_standing(state)), " ".join(filter(None, parts))
 
 
 def _collection(state: Json) -> str | None:
@@ -94,11 +132,11 @@ def _identical_in_words(twin: Json) -> str:
     return f"An identical file, {twin['file_id']}, was delivered there at {when(twin['delivered_at'])}."
 
 
-def _why(state: Json) -> str:
-    return f"{cause(state['error'])} {wait_in_words(state['waiting'])}".strip()
+def why(state: Json) -> str:
+    return f"{cause(state['hold'] or state['error'])} {wait_in_words(state['waiting'])}".strip()
 
 
-def _why_skipped(state: Json) -> str | None:
+def why_skipped(state: Json) -> str | None:
     if state["given_up"]:
         return f"Given up when the {'target' if state['target'] else 'step'} was removed."
     return f"Skipped by {state['skipped_by']}." if state["skipped_by"] else None
@@ -106,7 +144,7 @@ def _why_skipped(state: Json) -> str | None:
 
 def _add_why(found: list[Json]) -> None:
     for file in found:
-        reasons = {state["target"]: _why(state) for state in file["states"]}
+        reasons = {state["target"]: why(state) for state in file["states"]}
         for entry in filter(None, [*file["deliveries"], file["import"]]):
             if entry["status"] == "waiting":
                 entry["why"] = reasons[entry.get("target")]

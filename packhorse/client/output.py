@@ -15,9 +15,15 @@ from rich.text import Text
 from shared.definitions.parsing import Json
 
 _COLOURS = {
-    "green": ("succeeded", "delivered", "passed", "unpacked", "loaded", "created", "ok", "collected"),
-    "yellow": ("retrying", "waiting", "unconfirmed", "changed", "paused", "rejected", "unsent", "removed"),
-    "red": ("failed", "cancelled", "late", "down", "refused", "broke off"),
+    "green": (
+        *("succeeded", "delivered", "passed", "unpacked", "loaded", "created", "ok", "collected"),
+        *("released", "accepted"),
+    ),
+    "yellow": (
+        *("retrying", "waiting", "unconfirmed", "changed", "paused", "rejected", "unsent", "removed"),
+        *("held", "awaited"),
+    ),
+    "red": ("failed", "cancelled", "late", "down", "refused", "broke off", "overdue"),
 }
 _STYLES = {word: colour for colour, words in _COLOURS.items() for word in words}
 

@@ -11,6 +11,8 @@ from rich.text import Text
 
 from packhorse.client.api import Api, names_of, owner_option
 from packhorse.client.exits import Exit, Stop
+from packhorse.client.files import print_files
+from packhorse.client.holds import held_up
 from packhorse.client.output import console, json_option, plain, print_json, say, size, status
 from packhorse.client.pause_notice import tell_if_paused
 from packhorse.client.runs import OPEN, print_runs, remark, step_of
@@ -30,7 +32,9 @@ timeout_option = click.option(
 
 @click.command()
 @click.argument("job", shell_complete=names_of("job"))
-@click.option("--wait", is_flag=True, help="Wait for it and its deliveries and import; exit 1 if any fails.")
+@click.option(
+    "--wait", is_flag=True, help="Wait for all its steps; exit 1 if any fails, or 6 if a file is held."
+)
 @timeout_option
 @click.option("--target", metavar="NAME", help="Only send the files that wait for this target.")
 @click.option("--force", is_flag=True, help="Run in the blackout. For admins.")
@@ -48,7 +52,7 @@ def run(
 
 @click.command()
 @click.argument("id", metavar="RUN_ID", type=click.IntRange(1))
-@click.option("--wait", is_flag=True, help="Wait for it and what follows from it; exit 1 if any fails.")
+@click.option("--wait", is_flag=True, help="Wait for it and what follows from it; exit as `run` does.")
 @timeout_option
 @click.option("--force", is_flag=True, help="Run in the blackout. For admins.")
 @yes_option
@@ -70,12 +74,18 @@ def _report(api: Api, first: Json, wait: bool, timeout: float | None, as_json: b
     if not wait:
         tell_if_paused(api)
     first, *followers = every = follow(api, first, timeout) if wait else [first]
+    held = held_up(api, every) if wait else []
     if as_json:
-        print_json(first | {"followers": followers} if wait else first)
+        print_json(first | {"followers": followers, "held": held} if wait else first)
     else:
         print_runs(every)
+        if held:
+            say("")
+            print_files(held)
     if wait:
         require_success(every)
+    if held:
+        raise Stop(Exit.HELD, "Not all files went through: some are held, or wait behind one that is.")
 
 
 def require_success(runs: list[Json]) -> None:

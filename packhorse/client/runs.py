@@ -32,7 +32,11 @@ _REMARKS = {
 @click.argument("id", type=click.IntRange(1), required=False)
 @job_option
 @owner_option
-@click.option("--kind", type=click.Choice(kinds.shown_names()))
+@click.option(
+    "--kind",
+    type=click.Choice(kinds.shown_names()),
+    help="`checks` are of files; a `check` is a test or a preview.",
+)
 @click.option("--status", type=click.Choice([*OPEN, "succeeded", "failed", "cancelled"]))
 @click.option("--target", metavar="NAME", help="Only the deliveries to this target.")
 @limit_option
@@ -85,6 +89,10 @@ def step_of(run: Json) -> str:
     return f"{run['kind']} to {run['target']}" if run["target"] else str(run["kind"])
 
 
+def _file_ahead(ahead: Json) -> str:
+    return f"{ahead['name']} (file {ahead['file_id']}), which had not passed its checks"
+
+
 def _first_of(paths: list[str]) -> str:
     return paths[0] + (" and more" if paths[1:] else "")
 
@@ -109,6 +117,10 @@ def remark(run: Json) -> str:
     parts, result = [cause(run["error"])], run["result"] or {}
     parts += [wait_in_words(run["waiting"]), _progress_in_words(run["progress"])]
     parts += [f"{label}: {_first_of(result[key])}." for key, label in _REMARKS.items() if key in result]
+    if result.get("held"):
+        parts.append(f"It held {result['held']} of its files. See `packhorse files --run {run['id']}`.")
+    if "waits_behind" in result:
+        parts.append(f"It left files waiting behind {_file_ahead(result['waits_behind'])}.")
     if result.get("inferred"):
         parts.append(f"{result['inferred']} of its files could not be confirmed. See `packhorse files`.")
     if "rows_loaded" in result:

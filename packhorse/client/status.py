@@ -1,5 +1,7 @@
 """What needs attention."""
 
+import shlex
+
 import click
 
 from packhorse.client import output
@@ -8,6 +10,12 @@ from packhorse.client.exits import Exit
 from packhorse.client.jobs import states_of
 from packhorse.client.output import json_option, print_json, print_table, say, when
 from shared.definitions.parsing import Json
+
+_FILTERS = {
+    "held_files": "--status held",
+    "answer_rejected": "--acknowledgement rejected",
+    "answer_overdue": "--acknowledgement overdue",
+}
 
 
 @click.command()
@@ -31,15 +39,26 @@ def status(job: str | None, owner: str | None, as_json: bool) -> None:
         raise SystemExit(Exit.FAILED)
 
 
+def _step(trouble: Json) -> str | None:
+    if trouble["hold"] and trouble["hold"]["code"] == "unrouted":
+        return "routing"
+    return f"delivery to {trouble['target']}" if trouble["target"] else trouble["kind"]
+
+
+def _way_to_files(trouble: Json) -> str | None:
+    chosen = _FILTERS.get(trouble["cause"])
+    return chosen and f"See `packhorse files --job {shlex.quote(trouble['job'])} {chosen}`."
+
+
 def _print(found: Json) -> None:
     rows = [
         (
             each["job"],
-            f"delivery to {each['target']}" if each["target"] else each["kind"],
+            _step(each),
             output.status(each["status"]),
             when(each["since"]),
             each["message"],
-            each["advice"],
+            " ".join(filter(None, [each["advice"], _way_to_files(each)])),
         )
         for each in found["attention"]
     ]

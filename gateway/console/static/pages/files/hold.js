@@ -53,7 +53,7 @@ export const holdAlert = (file, refresh) =>
       "div",
       {},
       h("strong", {}, "This file is held."),
-      cause(file.hold),
+      cause({ ...file.hold, advice: file.hold_advice }),
       file.cannot_release && h("p", {}, h("strong", {}, file.cannot_release)),
     ),
     h(
