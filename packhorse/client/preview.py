@@ -31,10 +31,8 @@ def _show(run: Json) -> None:
     say(f"It would take {result['count']:,} of the {result['matching']:,} files that match.")
     rows = [(file["path"], size(file["size"] or 0), *end) for file in result["files"] for end in _ends(file)]
     print_table(("file", "size", "to", "as"), rows)
-    if result.get("checks"):
-        say(
-            f"Each would first have to pass these checks, which a preview does not run: {', '.join(result['checks'])}."
-        )
+    if checks := ", ".join(result.get("checks", [])):
+        say(f"Each would first have to pass these checks, which a preview does not run: {checks}.")
     if only_removed := result.get("would_only_remove"):
         say(f"Taken before, so only removed from the source: {', '.join(only_removed)}")
     if run["status"] == "succeeded" and (remarks := remark(run)):

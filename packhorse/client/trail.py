@@ -80,7 +80,7 @@ def _of_delivery(file: Json, delivery: Json) -> _Event:
         delivery,
         "delivery",
         delivery["path"] and f"as {delivery['path']}",
-        delivery.get("seq") is not None and f"(number {delivery['seq']})",
+        delivery["seq"] is not None and f"(number {delivery['seq']})",
         delivery["unconfirmed"] and delivery["unconfirmed"]["message"],
         standing="unconfirmed" if is_unsure else delivery["collection"],
     )

@@ -9,28 +9,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 import yaml
-from click.testing import CliRunner
 
-from packhorse.main import main
 from shared.errors import Code
 from tests.support.api import Api, unique
 from tests.support.gnupg import GnuPG
 from tests.support.odd_partners import Taking
 from tests.support.ports import free_port
 from tests.support.stack import REPOSITORY, Stack
-
-
-@pytest.fixture
-def packhorse(stack, api):
-    def packhorse(*arguments, status=0, user=api, input=None, **variables):
-        environment = {"PACKHORSE_URL": stack.url, "PACKHORSE_TOKEN": user.token} | variables
-        done = CliRunner().invoke(
-            main, list(map(str, arguments)), input, environment, False, prog_name="packhorse"
-        )
-        assert done.exit_code == status, done.output
-        return json.loads(done.stdout) if "--json" in arguments else done.output
-
-    return packhorse
 
 
 @pytest.fixture

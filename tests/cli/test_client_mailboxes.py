@@ -4,7 +4,6 @@ import paramiko
 import pytest
 import yaml
 
-from tests.cli.test_client import packhorse as packhorse
 from tests.support.api import unique
 from tests.support.mailboxes import PASSWORD
 from tests.support.waiting import eventually

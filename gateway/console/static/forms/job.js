@@ -71,6 +71,10 @@ function targetSection(form, position, known) {
       field(`${at}.name`, "Target name"),
       known.connectionField(`${at}.connection`, "files", "target", "mailbox"),
       field(`${at}.path`, "Destination"),
+      /\{seq[:}]/.test(form.value(`${at}.path`) ?? "") && [
+        field(`${at}.sequence.start`, "First number"),
+        field(`${at}.sequence.reset`, "Start the count again"),
+      ],
       field(`${at}.match`, "Only files that match", { rows: 1 }),
       field(`${at}.if_exists`, "If the name is taken"),
       known.mailboxes.includes(form.value(`${at}.connection`)) && [

@@ -4,7 +4,7 @@ import { address, items, post } from "../../api.js";
 import { h } from "../../dom.js";
 import { ask, button, choose, dialog, go, link, toast } from "../../widgets.js";
 import { capital } from "../../words.js";
-import { askWithReason, paragraphs, tickBox } from "./questions.js";
+import { askWithReason, paragraphs } from "./questions.js";
 
 const OUTCOMES = {
   resend: ({ target }) => `It will be queued for ${target}.`,
@@ -21,28 +21,34 @@ const IF_EXISTS = [
   { value: "overwrite", label: "Overwrite it" },
   { value: "rename", label: "Use a new name", kind: "primary" },
 ];
+const NUMBERS = [
+  { value: "new", label: "Give it a new number" },
+  { value: "same", label: "Keep its number", kind: "primary" },
+];
+
+async function askAboutNumber(title, { target, warning }, seq) {
+  const question = `Under its number, ${seq}, it overwrites a file of that name that ${target} may still have.`;
+  const choice = await choose(title, paragraphs(warning, question), NUMBERS);
+  return choice && (choice === "new" ? { target, new_seq: true } : { target, if_exists: "overwrite" });
+}
 
 async function askAboutResend(file, offer, label) {
   const { target, warning } = offer;
   const state = file.states.find((each) => each.target === target);
-  const body = { target };
   if (!state) {
     const text = paragraphs(`${target} has not had this file. It will be queued.`, warning);
-    return (await ask(`Send ${file.name} to ${target}?`, text, "Send")) && body;
+    return (await ask(`Send ${file.name} to ${target}?`, text, "Send")) && { target };
   }
   const title = `${label} ${file.name}?`;
-  const seq = file.deliveries.findLast((each) => each.target === target && each.seq != null)?.seq;
-  const numbering =
-    seq != null &&
-    tickBox(`Give it a new number, in place of ${seq}`, (isTicked) => {
-      body.new_seq = isTicked;
-    });
-  if (["delivered", "unconfirmed"].includes(state.status) || state.error?.code === "name_taken") {
-    const question = `If ${target} still has a file of this name, what should happen?`;
-    const if_exists = await choose(title, [paragraphs(warning, question), numbering], IF_EXISTS);
-    return if_exists && { ...body, if_exists };
-  }
-  return (await ask(title, [paragraphs(OUTCOMES.resend(offer), warning), numbering], label)) && body;
+  const mayBeThere =
+    ["delivered", "unconfirmed"].includes(state.status) || state.error?.code === "name_taken";
+  if (!mayBeThere)
+    return (await ask(title, paragraphs(OUTCOMES.resend(offer), warning), label)) && { target };
+  const numbered = file.deliveries.findLast((each) => each.target === target && each.seq !== null);
+  if (numbered) return askAboutNumber(title, offer, numbered.seq);
+  const question = `If ${target} still has a file of this name, what should happen?`;
+  const if_exists = await choose(title, paragraphs(warning, question), IF_EXISTS);
+  return if_exists && { target, if_exists };
 }
 
 /** Resolves to the request's body, or to nothing if the person thought better of it. */

@@ -24,11 +24,3 @@ export async function askWithReason(title, text, yes, kind) {
   const box = h("label", { class: "field" }, "Reason (optional)", input);
   return (await ask(title, [text, box], yes, kind)) ? { ...(reason && { reason }) } : null;
 }
-
-export const tickBox = (text, onTick) =>
-  h(
-    "label",
-    { class: "field flag" },
-    h("input", { type: "checkbox", onChange: ({ target }) => onTick(target.checked) }),
-    text,
-  );

@@ -13,6 +13,7 @@ import {
   when,
 } from "../../words.js";
 import { sendButton } from "./actions.js";
+import { nextNumber } from "./numbers.js";
 
 const AFTER_PICKUP = {
   keep: "Leaves its files there",
@@ -90,6 +91,7 @@ function targetBox(job, step) {
     target.collect_within && note(`To be collected within ${target.collect_within}`),
     target.acknowledgement && answerNote(target.acknowledgement),
     job.active && step.not_due && note(step.not_due.message),
+    target.next_seq !== null && nextNumber(job, target),
   ];
   return stepBox(
     stepName(step),

@@ -1,8 +1,8 @@
 // What a run's `result` holds.
 
 import { h } from "../../dom.js";
-import { card, cause, code, empty, facts, note, table } from "../../widgets.js";
-import { count, moment, size } from "../../words.js";
+import { badge, card, cause, code, empty, facts, note, table } from "../../widgets.js";
+import { checkName, count, moment, size } from "../../words.js";
 import { rejectTable } from "./rejects.js";
 
 const REMARKS = {
@@ -48,19 +48,26 @@ const counterCard = ({ counter, value, previous, reason }) =>
 
 const destination = (each) => h("div", {}, `${each.target}: `, each.error ?? code(each.path));
 
+const destinations = ({ deliveries, unrouted }) =>
+  unrouted
+    ? [badge("held", "Would be held"), note("No target's match takes it.")]
+    : deliveries.map(destination);
+
+const checksNote = ({ checks = [] }) =>
+  checks.length > 0 &&
+  note(
+    `Each would first have to pass these, which a preview does not run: ${checks.map(checkName).join(", ")}.`,
+  );
+
 const jobPreviewCard = (result) =>
-  card(
-    `Would take ${count(result.count, "file")} of ${result.matching.toLocaleString()}`,
+  card(`Would take ${count(result.count, "file")} of ${result.matching.toLocaleString()}`, [
     table(
       result.files,
-      {
-        File: (file) => file.path,
-        "#Size": (file) => size(file.size ?? 0),
-        "Would go to": (file) => file.deliveries.map(destination),
-      },
+      { File: (file) => file.path, "#Size": (file) => size(file.size ?? 0), "Would go to": destinations },
       empty("Nothing to take", "No new file matches the job's path."),
     ),
-  );
+    checksNote(result),
+  ]);
 
 export const resultCards = (result) => [
   result.failed &&
