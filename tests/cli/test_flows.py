@@ -38,7 +38,7 @@ def test_run_does_not_exit_as_if_all_went_through(packhorse, api, folder):
 
 
 def test_run_tells_of_a_snapshot_that_waits_for_a_held_file(packhorse, api, folder, orders_import):
-    set_import(api, orders_import, mode="replace_batch")
+    set_import(api, mode="replace_batch")
     job = api.job(folder.source(), checks=[SMALL], **{"import": orders_import})
     folder.put("out/large.csv", LARGE)
     folder.put("out/small.csv", b"id\n1\n")
