@@ -69,6 +69,8 @@ BUCKET_LOGINS = {
         ({}, {"host_credentials": True}, ["account_key", "sas_token"]),
     ],
 }
+# A button adds an item to each of these.
+LISTS = ("checks", "targets")
 MADE_BY_THE_SERVER = {"id", "endpoint_id", "next_run_at", "next_since"}
 # These have buttons and a page of their own, which test_partner_setup.py tries.
 MAKING_KEYS = {("Key", "generate"), ("NewSshKey", "generate"), ("NewSshKey", "replace")} | {
@@ -154,11 +156,11 @@ class Form:
         self.page.get_by_role("button", name="Cancel").click()
         return options
 
-    def try_out(self, given=None, samples=None, kept=(), add=None):
+    def try_out(self, given=None, samples=None, kept=(), add=()):
         """`given` has values for some controls. Those in `kept` are not cleared, nor are required ones."""
         self._open("new")
-        if add:
-            self.page.get_by_role("button", name=add).click()
+        for button in add:
+            self.page.get_by_role("button", name=button).click()
         self._fill(given or {}, SAMPLES | (samples or {}))
         saved = self._save("POST")
         self._compare(saved)
@@ -205,7 +207,7 @@ class Form:
         return self._steps(name)[-1][2].get("writeOnly")
 
     def _is_required(self, name):
-        return all(required or key == "targets" for _, key, _, required in self._steps(name))
+        return all(required or key in LISTS for _, key, _, required in self._steps(name))
 
     def _fill(self, given, samples):
         self._typed, self._values, self._at_first = {}, {}, {}
@@ -288,7 +290,7 @@ class Form:
             for key in holders:
                 holder = holder.setdefault(key, {})
             holder[last] = self._values[name]
-        return document | ({"targets": [document["targets"]["0"]]} if "targets" in document else {})
+        return document | {key: [document[key]["0"]] for key in LISTS if key in document}
 
 
 @pytest.fixture
@@ -344,6 +346,8 @@ def test_connection(form, warehouse, tmp_path, stack):
 
 def test_job(form, api, stack, folder, mailbox, warehouse, orders_import, pgp_key):
     stack.lend({"name": "hook", "type": "webhook", "url": stack.url, "secret": SAMPLES["secret"]}, api)
+    stack.lend({"name": "scanner", "type": "clamd", "host": "127.0.0.1"}, api)
+    stack.lend({"name": "service", "type": "http", "url": stack.url}, api)
     api.post("/keys", {"name": "ours", "armored": pgp_key})
     api.post("/counters", {"name": "open"})
     api.job()
@@ -367,7 +371,9 @@ def test_job(form, api, stack, folder, mailbox, warehouse, orders_import, pgp_ke
         samples |= {"sql": "select 1"} if type == "query" else {}
         kept = [*case, *{"agent": ["source.path"], "query": ["owner", "counter"]}.get(type, [])]
         kept += ["source.format.fields"] if is_fixed else []
-        job.try_out(given, samples, kept, add="Add a target")
+        if type == "pull":
+            given["targets.0.if_exists"], samples["targets.0.path"] = "overwrite", "in/{seq}-{name}"
+        job.try_out(given, samples, [*kept, "checks.0.max"], add=["Add a check", "Add a target"])
 
     job.assert_all_was_tried()
 
