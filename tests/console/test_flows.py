@@ -105,6 +105,7 @@ def test_held_files_are_found_from_the_overview_and_decided(api, admin, folder, 
     reach(api, files["second"], status="held")
     sign_in(api)
     expect(region(page, "Needs attention").locator("code")).to_have_text(["wrong_size", "duplicate"])
+    expect(page.locator(".figure.warn")).to_have_text("3files held")
     look_over(page, "overview-with-holds")
     page.get_by_role("link", name="The held files").click()
     expect(page.locator(".states .badge")).to_have_text(["checks: held"] * 3)

@@ -31,13 +31,25 @@ const figure = (number, label, tone) =>
     h("span", {}, label),
   );
 
-function figures({ totals, waiting_files, activity }) {
+/** They can be counted only if the list of troubles has room for all of theirs. */
+function heldFigure(attention, totals) {
+  const held = attention.filter(({ status }) => status === "held");
+  const files = sum(held.map((trouble) => trouble.files));
+  return (
+    files > 0 &&
+    held.length === totals.held &&
+    figure(files, files === 1 ? "file held" : "files held", "warn")
+  );
+}
+
+function figures({ attention, totals, waiting_files, activity }) {
   const deliveries = sum(activity.map((hour) => hour.delivered));
   return h(
     "div",
     { class: "figures" },
     figure(totals.failed + totals.retrying, "failing", "bad"),
     figure(totals.late, "late", "bad"),
+    heldFigure(attention, totals),
     figure(waiting_files, waiting_files === 1 ? "file waiting" : "files waiting"),
     figure(deliveries, deliveries === 1 ? "delivery in 24 h" : "deliveries in 24 h"),
   );

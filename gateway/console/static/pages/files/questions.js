@@ -18,7 +18,8 @@ export async function askWithReason(title, text, yes, kind) {
     onKeyDown(event) {
       if (event.key !== "Enter" || event.isComposing) return;
       event.preventDefault();
-      event.target.form.querySelector("button:last-child").click();
+      // A key that is still down from opening the dialog confirms nothing.
+      if (!event.repeat) event.target.form.querySelector("button:last-child").click();
     },
   });
   const box = h("label", { class: "field" }, "Reason (optional)", input);

@@ -53,8 +53,9 @@ function checkRows(step, file) {
   const rows = outcomes.map((outcome, at) => outcomeRow(outcome, at, step.kind));
   if (!rows.length || !["passed", "held", "discarded"].includes(step.status))
     return [rows, stepRow(step, file)];
-  const lastOfRun = outcomes.findLastIndex(({ by }) => !by);
-  return rows.map((row, at) => (at === lastOfRun ? { ...row, run_id: step.run_id } : row));
+  // Only the step's last run is known, which made the outcomes since a user last decided.
+  const decided = outcomes.findLastIndex(({ by }) => by);
+  return rows.map((row, at) => (at > decided ? { ...row, run_id: step.run_id } : row));
 }
 
 function collectionInWords({ collection, collected_at, collect_by }) {
