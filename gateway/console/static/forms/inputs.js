@@ -36,7 +36,11 @@ function written({ control, format, parse, hint, misread }) {
         spellcheck: false,
         onInput: ({ target }) => set(target.value || undefined),
       }),
-    saved: (field, value) => (textOf(field, value) ? parse(textOf(field, value), field) : undefined),
+    saved(field, value) {
+      // Until it is typed in, a list keeps what lines can't show, such as a command's empty argument.
+      if (field.type === "list" && Array.isArray(value) && value.length) return [...value];
+      return textOf(field, value) ? parse(textOf(field, value), field) : undefined;
+    },
     faults: (field, value) => misread?.(lines(textOf(field, value))),
   };
 }
@@ -93,24 +97,13 @@ const tickBox = (checked, onTick, attributes) =>
 const hasPart = (field, value) => value != null && typeof value === typeof field.ticked;
 
 const pasted = written({ control: area, parse: String });
-const listed = written({
-  control: area,
-  format: (list) => list.join("\n"),
-  parse: lines,
-  hint: "One a line.",
-});
 const SSH_KEY_KINDS = { ed25519: "Ed25519", rsa: "RSA" };
 
 const INPUTS = {
   text: written({ control: box("text"), format: String, parse: scalar }),
   password: written({ control: box("password"), parse: String }),
   area: pasted,
-
-  /** Until it is typed in, it keeps what lines can't show, such as a command's empty argument. */
-  list: {
-    ...listed,
-    saved: (field, value) => (Array.isArray(value) && value.length ? [...value] : listed.saved(field, value)),
-  },
+  list: written({ control: area, format: (list) => list.join("\n"), parse: lines, hint: "One a line." }),
 
   fixedFields: written({
     control: area,
