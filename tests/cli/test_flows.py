@@ -8,6 +8,7 @@ from click.shell_completion import ShellComplete
 from packhorse.main import main
 from tests.flows.test_trails import set_import
 from tests.support.flows import look, reach
+from tests.support.waiting import eventually
 
 APPROVAL, DUPLICATE, SMALL = {"type": "approval"}, {"type": "duplicate"}, {"type": "size", "max": "10B"}
 LARGE = b"x" * 11
@@ -39,13 +40,28 @@ def test_run_does_not_exit_as_if_all_went_through(packhorse, api, folder):
 
 def test_run_tells_of_a_snapshot_that_waits_for_a_held_file(packhorse, api, folder, orders_import):
     set_import(api, mode="replace_batch")
-    job = api.job(folder.source(), checks=[SMALL], **{"import": orders_import})
+    job = api.job(folder.source(take="all"), checks=[SMALL], **{"import": orders_import})
     folder.put("out/large.csv", LARGE)
     folder.put("out/small.csv", b"id\n1\n")
 
     said = packhorse("run", job["name"], "--wait", status=6)
 
     assert has_row(said, "small.csv", "waiting", "It waits for large.csv to pass its checks")
+
+
+def test_run_waits_for_a_delivery_that_was_retrying_before_it(packhorse, api, folder):
+    job = api.job(
+        folder.source(), checks=[SMALL], targets=[folder.target(ordered=True)], retry={"delay": "1h"}
+    )
+    folder.put("in/first", b"in the way")
+    folder.put("out/first")
+    api.trigger(job)
+    eventually(lambda: api.runs(job, kind="delivery", status="retrying"))
+    folder.put("out/second")
+
+    said = packhorse("run", job["name"], "--wait", "--timeout", "3s", status=5)
+
+    assert has_row(said, "delivery to bank", "name_taken")
 
 
 def test_held_file_is_found_released_and_traced(packhorse, api, folder):
