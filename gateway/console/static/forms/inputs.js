@@ -36,7 +36,11 @@ function written({ control, format, parse, hint, misread }) {
         spellcheck: false,
         onInput: ({ target }) => set(target.value || undefined),
       }),
-    saved: (field, value) => (textOf(field, value) ? parse(textOf(field, value), field) : undefined),
+    saved(field, value) {
+      // Until it is typed in, a list keeps what lines can't show, such as a command's empty argument.
+      if (field.type === "list" && Array.isArray(value) && value.length) return [...value];
+      return textOf(field, value) ? parse(textOf(field, value), field) : undefined;
+    },
     faults: (field, value) => misread?.(lines(textOf(field, value))),
   };
 }
