@@ -57,6 +57,7 @@ class AnswerSchema(Schema):
         data_key="open", metadata={"description": "False once it is accepted, resent or dismissed."}
     )
     dismissed_by = fields.String(allow_none=True)
+    advice = fields.String(allow_none=True, metadata={"description": "While it needs attention."})
 
 
 class AnsweredSchema(Schema):
@@ -90,6 +91,7 @@ class DeliverySchema(_Leg, _Collection):
     target = fields.String()
     status = choice("waiting", "delivered", "skipped")
     path = StoredPath(allow_none=True)
+    seq = fields.Integer(allow_none=True, metadata={"description": "Its number, if its path has {seq}."})
     if_exists = fields.String(allow_none=True, metadata={"description": "A resend's own choice."})
     evidence = choice("confirmed", "found", "inferred", "attested", "answered", allow_none=True)
     size_verified = fields.Boolean(allow_none=True)
@@ -202,6 +204,10 @@ class FileSchema(Schema):
     hold = fields.Nested(
         HoldSchema, allow_none=True, metadata={"description": "Why it is held, while it is."}
     )
+    hold_advice = fields.String(allow_none=True, metadata={"description": "What to do about its hold."})
+    cannot_release = fields.String(
+        allow_none=True, metadata={"description": "Why you may not release it, though someone else may."}
+    )
     checks = fields.List(
         fields.Nested(OutcomeSchema),
         metadata={"description": "What each check found, and what users decided, oldest first."},
@@ -266,6 +272,7 @@ class ResendSchema(TargetChoiceSchema):
     if_exists = choice(
         "fail", "overwrite", "rename", "skip", metadata={"description": "In place of the target's own."}
     )
+    new_seq = fields.Boolean(metadata={"description": "Give it the target's next number, and not its own."})
 
 
 class SkipSchema(SeenSchema):
