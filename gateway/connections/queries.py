@@ -6,6 +6,7 @@ from gateway.api.definitions import Definitions, write_row
 from gateway.api.ownership import owned
 from gateway.api.problems import ProblemCode, invalid, needs_force
 from gateway.api.uses import Uses
+from gateway.audit import trail
 from gateway.connections import own_keys
 from gateway.connections.kept_secrets import with_kept_secrets
 from gateway.connections.own_database import own_database_error
@@ -13,6 +14,7 @@ from gateway.connections.schemas import ConnectionQuery, ConnectionSchema, defau
 from gateway.connections.via import resolve_via
 from gateway.jobs import overlaps
 from gateway.jobs.removal import require_no_leftovers
+from gateway.pauses import fields as pause_fields
 from shared.db import jump_hosts
 from shared.db.accounts import may_use_connection
 from shared.db.pool import Row, Tx, one
@@ -30,7 +32,7 @@ from shared.definitions.connections.sftp import SftpConnection
 from shared.definitions.parsing import Json
 from shared.mailboxes import entries
 from shared.pickup import seen_files
-from shared.runs import logins
+from shared.runs import logins, pauses
 
 _LENT = may_use_connection("c.id", "%(caller)s", "%(caller_role)s")
 _JOBS_ON_IT = """
@@ -50,7 +52,7 @@ class Connections(Definitions):
                           WHERE connection_id = c.id ORDER BY u.name) AS users,
                ARRAY(SELECT u.name FROM connection_users JOIN users u ON u.id = user_id
                      WHERE connection_id = c.id AND {owned("u.id")} ORDER BY u.name) AS callers_loans,
-               (SELECT name FROM connections WHERE id = c.via_id) AS via
+               (SELECT name FROM connections WHERE id = c.via_id) AS via, {pauses.is_on("c")} AS paused
         FROM connections c WHERE (%(sees_all)s OR {_LENT})"""
     uses = Uses(
         {"job": f"id IN ({_JOBS_ON_IT})", "import": "connection_id = %(id)s", "connection": "via_id = %(id)s"}
@@ -69,10 +71,14 @@ class Connections(Definitions):
         users = row["users"] if caller().sees_all else row["callers_loans"]
         secrets = services().vault.try_open(row["secrets"])
         reply = {**row, **_spec(row), "users": users, "secrets": sorted(secrets or ())}
-        reply |= own_keys.describe(row, secrets)
+        reply |= own_keys.describe(row, secrets) | pause_fields.shown(row)
         if secrets is None:
             return reply | {"address": None, "secrets_unreadable": True}
         return reply | {"address": read_connection(reply | secrets).address}
+
+    def changes(self, before: Row | None, after: Row | None) -> Json:
+        old, new = (pause_fields.shown(row) if row else pause_fields.NO_PAUSE for row in (before, after))
+        return super().changes(before, after) | trail.changes_between(old, new)
 
     def secrets(self, row: Row) -> Collection[str]:
         return _secrets(row).keys()
@@ -81,6 +87,7 @@ class Connections(Definitions):
         return with_kept_secrets(document, current["type"], services().vault.try_open(current["secrets"]))
 
     def store(self, tx: Tx, document: Json, current: Row | None, force: bool) -> int:
+        pause = pause_fields.take_from(document)
         if isinstance(request := document.get("private_key"), dict):
             document = document | {"private_key": own_keys.requested_key(request, current)}
         spec = dict(document)
@@ -102,7 +109,9 @@ class Connections(Definitions):
         values = {"name": name, "type": kind, "spec": spec, "secrets": services().vault.seal(secrets)}
         id = write_row(tx, "connections", values | {"via_id": via_id}, current)
         _lend(tx, id, users)
-        if current:
+        pause_fields.store(tx, "connections", id, pause, "UTC")
+        # A pause or a resume alone mends nothing, so it must not have a refused login tried again.
+        if current and not (pause and self.document(self.get(tx, id)) == self.document(current)):
             former = read_connection(current | current["spec"] | _route(tx, current["via_id"]))
             _follow_edit(tx, former, connection)
         return id

@@ -7,8 +7,9 @@ from typing import Any, get_args
 from marshmallow import Schema, fields
 
 from gateway.api.definitions import NameQuery
-from gateway.api.schemas import Document, PlainOrObject, Tagged, by_tag, tag
+from gateway.api.schemas import PlainOrObject, Tagged, by_tag, tag
 from gateway.connections.own_keys import NewSshKeySchema
+from gateway.pauses.fields import Pausable
 from shared.definitions.connections import TYPES
 from shared.definitions.connections.base import Capability, Connection, Role
 from shared.definitions.connections.settings import Kind, Setting
@@ -37,7 +38,7 @@ _OF_THE_KEY = {
 }
 
 
-class _Connection(Document):
+class _Connection(Pausable):
     id = fields.Integer(dump_only=True)
     name = Name(required=True, about="Jobs refer to it by this.", examples=["acme"])
     users = list_of(Name(), most=1000, about="The members who may use it. Admins always may.")

@@ -4,6 +4,7 @@ from gateway.api.access import caller, resolve_owner
 from gateway.api.definitions import Definitions, merge, reset_nulls, write_row
 from gateway.api.ownership import owned
 from gateway.api.problems import Problem, invalid
+from gateway.audit import trail
 from gateway.connections.queries import resolve_connection
 from gateway.imports.snapshots import why_no_snapshot
 from gateway.jobs import (
@@ -23,6 +24,7 @@ from gateway.jobs.schemas import JobQuery, JobSchema, check_calendar
 from gateway.jobs.source_schemas import OnlySourceSchema
 from gateway.jobs.step_fields import kinds_with_a_field
 from gateway.jobs.timing import attempt_limit
+from gateway.pauses import fields as pause_fields
 from gateway.users import tokens
 from shared.db.pool import Row, Tx
 from shared.definitions import kinds
@@ -31,7 +33,7 @@ from shared.definitions.kinds import Kind
 from shared.definitions.parsing import Json, parse
 from shared.definitions.steps import Source
 from shared.mailboxes import entries
-from shared.runs import queueing, sequences, successes
+from shared.runs import pauses, queueing, sequences, successes
 from shared.runs.records import Step
 from shared.scheduling import deadlines
 
@@ -67,7 +69,8 @@ class Jobs(Definitions):
                (SELECT jsonb_object_agg(k.id, k.name)
                 FROM job_keys JOIN keys k ON k.id = key_id WHERE job_id = j.id) AS keys,
                (SELECT jsonb_agg(to_jsonb(s) || jsonb_build_object(
-                    'connection', c.name, 'counts', {sequences.RECENT_COUNTS}) ORDER BY s.position)
+                    'connection', c.name, 'paused', {pauses.is_on("s")},
+                    'counts', {sequences.RECENT_COUNTS}) ORDER BY s.position)
                 FROM steps s LEFT JOIN connections c ON c.id = s.connection_id
                 WHERE s.job_id = j.id AND s.removed_at IS NULL) AS steps
         FROM jobs j JOIN users u ON u.id = j.owner_id
@@ -112,7 +115,11 @@ class Jobs(Definitions):
         return zip_passwords.without_ids(packing.with_key_names(document, row["keys"]))
 
     def changes(self, before: Row | None, after: Row | None) -> Json:
-        return super().changes(before, after) | zip_passwords.changes(before, after)
+        return (
+            super().changes(before, after)
+            | zip_passwords.changes(before, after)
+            | _pause_changes(before, after)
+        )
 
     def reply(self, row: Row) -> Json:
         """Adds the defaults that follow from other fields, which are not stored so that they follow edits."""
@@ -129,6 +136,7 @@ class Jobs(Definitions):
             reply["source"]["required"] = parse(Source, source["spec"]).needs_a_file
         for target, step in zip(reply["targets"], _targets(row), strict=True):
             target |= {"endpoint_id": step["id"], "next_run_at": _time(step["next_run_at"])}
+            target |= pause_fields.shown(step)
             target["next_seq"] = numbers.shown(row, step)
         return reply
 
@@ -224,6 +232,17 @@ def step_of_kind(job: Row, kind: Kind) -> Row | None:
 
 def _targets(row: Row) -> list[Row]:
     return [step for step in row["steps"] if step["kind"] == "delivery"]
+
+
+def _pause_changes(before: Row | None, after: Row | None) -> Json:
+    old = {step["id"]: pause_fields.shown(step) for step in _targets(before)} if before else {}
+    return {
+        f"targets.{position}.{field}": change
+        for position, step in enumerate(_targets(after) if after else [])
+        for field, change in trail.changes_between(
+            old.get(step["id"], pause_fields.NO_PAUSE), pause_fields.shown(step)
+        ).items()
+    }
 
 
 def _time(text: str | None) -> datetime | None:

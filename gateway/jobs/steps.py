@@ -10,6 +10,7 @@ from gateway.jobs import numbers, windows
 from gateway.jobs.paths import check_paths, paths_of
 from gateway.jobs.removal import cancel_runs, remove_steps
 from gateway.jobs.schemas import only_counts
+from gateway.pauses import fields as pause_fields
 from shared.databases.counting import read_statement
 from shared.databases.windowed_query import WindowedQuery
 from shared.db.pool import Row, Tx, now, one
@@ -43,6 +44,7 @@ def store_steps(
     naming, rescheduled, added = Naming(document["name"], document["timezone"]), [], []
     for position, (field, kind, spec) in enumerate(_parts(document)):
         name = spec.pop("name") if kind is kinds.DELIVERY else None
+        pause = pause_fields.take_from(spec) if kind is kinds.DELIVERY else {}
         plan, connection = spec.pop("schedule"), None if kind.is_per_file else spec.pop("connection", None)
         step = stored.pop(_identity(kind, name), None)
         values: Row = {"job_id": job_id, "kind": kind.name, "name": name, "position": position, "spec": spec}
@@ -63,6 +65,7 @@ def store_steps(
             next_run_after_edit(step, plan, former_calendar, calendar, moment) if document["active"] else None
         )
         id = write_row(tx, "steps", values, {"id": step.id} if step else None)
+        pause_fields.store(tx, "steps", id, pause, document["timezone"], f"{field}.")
         if not step:
             added.append(id)
         elif kind is kinds.DELIVERY:

@@ -11,6 +11,7 @@ from gateway.jobs.timing import (
     RetryOverride,
     TargetSchedule,
 )
+from gateway.pauses.fields import Pausable
 from shared.definitions import braces, layer_names
 from shared.definitions.fields import (
     Duration,
@@ -94,7 +95,7 @@ class SequenceSchema(Document):
     )
 
 
-class TargetSchema(Document):
+class TargetSchema(Pausable):
     name = Name(
         required=True,
         about="A renamed target keeps its files and history, unless its connection or path changes too.",

@@ -1,0 +1,1 @@
+"""Pausing one connection, or one target."""
