@@ -157,7 +157,9 @@ def _of_deadline(job: Job, run: Run, url: str) -> Alert:
             "Due by": notice.due_at,
             "Last file": notice.last_arrival or "none yet",
         },
-        advice=_DEADLINE_ADVICE,
+        advice=f"{notice.pause} No file can arrive before it is resumed."
+        if notice.pause
+        else _DEADLINE_ADVICE,
         link=link,
         data={
             "job": {"id": job.id, "name": job.name},

@@ -1,6 +1,6 @@
 """The notifier. A notice is a run like any other, so it is retried through the backoff queues."""
 
-from notifier import alerts, webhooks
+from notifier import alerts, digest, webhooks
 from notifier.compose import compose
 from notifier.mail import Mailer
 from notifier.report import Report, gather
@@ -8,7 +8,7 @@ from shared.definitions import kinds
 from shared.definitions.connections.webhook import WebhookConnection
 from shared.process.settings import Settings
 from shared.runs.attempt import Attempt
-from shared.runs.notices import Envelope
+from shared.runs.notices import DigestNotice, Envelope
 from shared.runs.worker import Worker
 
 
@@ -26,6 +26,8 @@ def serve(settings: Settings) -> None:
 
 
 def _read(attempt: Attempt, url: str) -> Report | alerts.Alert:
+    if attempt.run.params["event"] == DigestNotice.event:
+        return digest.describe(attempt.run, url)
     if attempt.run.parent_id is None:
         return alerts.describe(attempt.claim.job, attempt.run, url)
     with attempt.unfenced_transaction() as tx:

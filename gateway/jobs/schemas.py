@@ -89,7 +89,12 @@ class JobSchema(Document):
     counter = Name(load_default=None, about="The counter that the query sets.")
     retry = fields.Nested(RetrySchema, load_default=RetrySchema().load({}))
     notify = labelled_choice(
-        {"always": "Successes and failures", "on_error": "Only failures", "never": "Nothing"},
+        {
+            "always": "Successes and failures",
+            "digest": "Failures, and a daily digest",
+            "on_error": "Only failures",
+            "never": "Nothing",
+        },
         load_default="always",
         about="A run that is retrying sends nothing.",
     )

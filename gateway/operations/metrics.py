@@ -31,6 +31,9 @@ class _Scrape:
             is_paused = installation.is_paused(tx)
             workers = Counter(worker["service"] for worker in queries.workers(tx))
             attention, moment = troubles.find(tx, EVERYTHING).troubles, now(tx)
+            paused = [
+                tx.execute(each).fetchall() for each in (queries.STEP_PAUSES, queries.CONNECTION_PAUSES)
+            ]
             mailboxes, failed_logins = queries.mailboxes(tx), queries.failed_sftp_logins(tx)
             totals, lateness, steps, deadlines, counters = (
                 tx.execute(select).fetchall()
@@ -52,6 +55,7 @@ class _Scrape:
         yield from _mailboxes(mailboxes, failed_logins)
         yield from _totals(totals)
         yield from _steps(steps)
+        yield from _pauses(steps, *paused)
         yield _attention(attention, steps, moment)
         yield _series("job_late_seconds", "How long an expected file is overdue.", deadlines, _JOB, "seconds")
         named = ["counter", "owner"]
@@ -125,6 +129,15 @@ def _steps(steps: list[Row]) -> Iterator[Metric]:
     fed = [step | {"files": step["files"] or 0} for step in steps if step["kind"] not in ("pickup", "query")]
     yield _series("backlog_files", "Files that wait for this step.", fed, _STEP, "files")
     yield _series("backlog_oldest_seconds", "The age of the oldest of them.", fed, _STEP, "oldest_seconds")
+
+
+def _pauses(steps: list[Row], of_steps: list[Row], connections: list[Row]) -> Iterator[Metric]:
+    by_id = {pause["id"]: pause for pause in of_steps}
+    stopped = [step | by_id[step["id"]] for step in steps if step["id"] in by_id]
+    about = "How long a paused connection or target has stopped this step."
+    yield _series("job_paused_seconds", about, stopped, (*_STEP, "has_end"), "seconds")
+    about = "How long this connection has been paused."
+    yield _series("connection_paused_seconds", about, connections, ("connection", "has_end"), "seconds")
 
 
 def _attention(found: list[Trouble], steps: list[Row], moment: datetime) -> Metric:

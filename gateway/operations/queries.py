@@ -10,6 +10,7 @@ from shared.db.pool import Row, Tx, one
 from shared.definitions.kinds import names_in
 from shared.definitions.sizes import parse_size
 from shared.process.presence import GONE_AFTER
+from shared.runs import pauses
 from shared.runs.ledger import WAITING_FILES
 
 # An agent asks the gateway for its runs, so they are in no queue.
@@ -61,6 +62,13 @@ DEADLINES = """
     SELECT j.id AS job_id, j.name AS job_name, u.name AS owner,
            coalesce(date_part('epoch', now() - d.missed_at), 0) AS seconds
     FROM deadlines d JOIN jobs j ON j.id = d.job_id JOIN users u ON u.id = j.owner_id ORDER BY j.id"""
+STEP_PAUSES = f"""
+    SELECT id, date_part('epoch', now() - since) AS seconds, (until IS NOT NULL)::text AS has_end
+    FROM ({pauses.OF_STEPS}) pause"""
+CONNECTION_PAUSES = f"""
+    SELECT name AS connection, date_part('epoch', now() - paused_at) AS seconds,
+           (paused_until IS NOT NULL)::text AS has_end
+    FROM connections c WHERE {pauses.is_on("c")} ORDER BY id"""
 COUNTERS = """
     SELECT c.name AS counter, u.name AS owner, c.value, date_part('epoch', c.updated_at) AS updated
     FROM counters c JOIN users u ON u.id = c.owner_id WHERE c.value IS NOT NULL ORDER BY c.id"""

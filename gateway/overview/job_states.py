@@ -11,6 +11,7 @@ from gateway.overview.troubles import Trouble
 from shared.db.pool import Row, Tx
 from shared.definitions import kinds
 from shared.definitions.parsing import Json, parse
+from shared.runs import pauses
 from shared.scheduling import schedule
 from shared.scheduling.rules import Calendar, Schedule
 
@@ -24,8 +25,9 @@ NOT_DUE = {
 
 def job_states(tx: Tx, scope: Scope) -> list[Json]:
     steps, attention = defaultdict(list), defaultdict(list)
+    paused = pauses.of_steps(tx)
     for step in scope.ask(tx, queries.STEPS_OF_JOBS):
-        steps[step["job_id"]].append(step)
+        steps[step["job_id"]].append(step | {"pause": paused.get(step["step_id"])})
     for trouble in troubles.find(tx, scope).troubles:
         attention[trouble.job_id].append(trouble)
     jobs = scope.ask(tx, queries.JOBS)
@@ -50,19 +52,24 @@ def _of_job(job: Row, rows: list[Row], attention: list[Trouble]) -> Json:
 def _of_step(step: Row, attention: list[Trouble], calendar: Calendar, now: datetime) -> Json:
     own = [each for each in attention if each.step_id == step["step_id"]]
     reason = _why_not_due(step, calendar, now)
+    can_send = step["active"] and not step["pause"] and step["target"] and step["waiting_files"]
     return step | {
-        "state": _state([step], own) if own or step["active"] else "paused",
+        "state": _state([step], own) if own or (step["active"] and not step["pause"]) else "paused",
         "last_run": step["run_id"] and {"id": step["run_id"], "at": step["run_at"]},
-        "not_due": reason and {"code": reason, "message": NOT_DUE[reason]},
-        "actions": ["send"]
-        if step["active"] and step["target"] and step["waiting_files"] and not caller().only_reads
-        else [],
+        "not_due": reason
+        and {
+            "code": reason,
+            "message": step["pause"].message if step["active"] and step["pause"] else NOT_DUE[reason],
+        },
+        "actions": ["send"] if can_send and not caller().only_reads else [],
     }
 
 
 def _state(steps: list[Row], attention: list[Trouble]) -> str:
     if attention:
         return attention[0].status
+    if any(step["pause"] for step in steps):
+        return "partly_paused"
     if any(step["has_begun"] for step in steps):
         return "running"
     return "ok" if any(step["has_run"] for step in steps) else "new"
@@ -70,7 +77,7 @@ def _state(steps: list[Row], attention: list[Trouble]) -> str:
 
 def _why_not_due(step: Row, calendar: Calendar, now: datetime) -> str | None:
     plan = parse(Schedule, step["schedule"])
-    if not step["active"]:
+    if not step["active"] or step["pause"]:
         return "paused"
     if not schedule.runs_by_itself(plan):
         return None if plan.days else "no_days"

@@ -3,6 +3,7 @@ from marshmallow import Schema, fields
 from gateway.files.schemas import HoldSchema, UnconfirmedSchema
 from gateway.overview.job_states import NOT_DUE
 from gateway.overview.troubles import STATUSES
+from gateway.pauses.schemas import StepPauseSchema
 from gateway.runs.schemas import RunErrorSchema
 from shared.definitions import kinds
 from shared.definitions.fields import Id, choice, list_of
@@ -38,7 +39,7 @@ class UnconfirmedFileSchema(_Step):
 
 
 class UnsentNoticesSchema(Schema):
-    job_id = fields.Integer(allow_none=True, metadata={"description": "Null for a mail about a key."})
+    job_id = fields.Integer(allow_none=True, metadata={"description": "Null for a digest, or a key's mail."})
     job = fields.String(allow_none=True)
     channel = choice("mail", "webhook")
     to = fields.String(metadata={"description": "The address, or the name of the webhook's connection."})
@@ -135,7 +136,9 @@ class NotDueSchema(Schema):
 
 
 class _State(Schema):
-    state = choice(*(status for status in STATUSES if status != "down"), "running", "ok", "new")
+    state = choice(
+        *(status for status in STATUSES if status != "down"), "partly_paused", "running", "ok", "new"
+    )
     last_run = fields.Nested(
         LastRunSchema, allow_none=True, metadata={"description": "A job's is its source's."}
     )
@@ -150,6 +153,11 @@ class StepStateSchema(_State):
     target = fields.String(allow_none=True)
     connection_id = fields.Integer(allow_none=True)
     offered_files = fields.Integer(metadata={"description": "In a mailbox, and not collected yet."})
+    pause = fields.Nested(
+        StepPauseSchema,
+        allow_none=True,
+        metadata={"description": "Its own, or that of a connection that it needs."},
+    )
     actions = fields.List(choice("send"))
 
 

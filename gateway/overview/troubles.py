@@ -11,11 +11,12 @@ from shared.db import installation
 from shared.db.pool import Row, Tx, one
 from shared.definitions import kinds
 from shared.definitions.checks import HoldCode
-from shared.definitions.parsing import Json
+from shared.definitions.parsing import Json, parse
 from shared.endpoints.paths import from_bytes
 from shared.errors import advice_for, printable
 from shared.process.presence import GONE_AFTER
 from shared.runs.acknowledgements import ADVICE as ANSWER_ADVICE
+from shared.runs.pauses import Pause
 from shared.runs.unconfirmed import EXPLANATIONS
 
 # The most urgent first. The first two are of the whole installation.
@@ -50,6 +51,7 @@ _LATE = {
 }
 _IN_MAILBOX = {
     "uploads_await_resume": ("not taken. The job is paused.", "Resume the job."),
+    "uploads_await_pause": ("not taken. The mailbox is paused.", "Have an admin resume the mailbox."),
     "uploads_await_permission": (
         "not taken. The job's owner may not use the mailbox.",
         "Have an admin lend the mailbox to the owner.",
@@ -174,6 +176,13 @@ def _in_words(row: Row) -> tuple[str, str | None]:
             return f"{files} delivered, and not answered in time.", ANSWER_ADVICE["overdue"]
         case "job_paused":
             return f"{waiting} The job is paused.", "Resume the job, or skip its files."
+        case "connection_paused" | "target_paused":
+            pause = parse(Pause, row["pause"])
+            advice = "Have an admin resume the connection" if pause.connection else "Resume the target"
+            return f"{waiting} {pause.message}", f"{advice}, or give the pause an end."
+        case "deadline" if row["pause"]:
+            message = f"{_LATE['deadline'][0]} {parse(Pause, row['pause']).message}"
+            return message, "No file can arrive before it is resumed."
         case "unplanned":
             trigger = "Use Send now on the job's page" if row["target"] else "Run the job"
             return f"{waiting} No run is planned.", f"{trigger}, or skip the files."
@@ -200,12 +209,18 @@ def _how_to_try_again(outage: Row) -> str:
 
 def _of_notices(row: Row) -> Trouble:
     what, error = _count(row["notices"], "mail" if row["channel"] == "mail" else "webhook call"), row["error"]
+    if row["is_paused"] and row["status"] != "failed":
+        why, advice = "The connection is paused.", "Have an admin resume it, or give the pause an end."
+    elif error:
+        why, advice = error["message"], advice_for(error["code"]) or ""
+    else:
+        why, advice = "No notifier is free.", "Check that one is running."
     return Trouble(
         status="unsent",
         cause="unsent_notices",
         since=row["since"],
-        message=f"{what} to {row['to']} not sent. {error['message'] if error else 'No notifier is free.'}",
-        advice=advice_for(error["code"]) if error else "Check that one is running.",
+        message=f"{what} to {row['to']} not sent. {why}",
+        advice=advice or None,
         job_id=row["job_id"],
         job=row["job"],
         error=error,

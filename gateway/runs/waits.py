@@ -10,7 +10,7 @@ from shared.db.agent_calls import awaits_agent
 from shared.db.jump_hosts import route_to
 from shared.db.pool import Row, Tx
 from shared.definitions.parsing import parse
-from shared.runs import queueing
+from shared.runs import pauses, queueing
 from shared.scheduling import schedule
 from shared.scheduling.rules import Calendar
 
@@ -18,6 +18,8 @@ REASONS = {
     "running": "A run is at work on this step.",
     "paused": "Packhorse is paused.",
     "job_paused": "The job is paused.",
+    "connection_paused": "{detail}",
+    "target_paused": "{detail}",
     "earlier_run": "An earlier run of this step has not ended.",
     "blackout": "The job is in its blackout.",
     "connection_busy": "The connection is busy with other runs.",
@@ -38,6 +40,7 @@ REASONS = {
 _FACTS = f"""
     SELECT r.id AS run_id, s.id AS step_id, r.status, r.error, r.not_before, r.awaits_connection, r.forced,
            s.by_agent, s.resume_at, s.next_run_at, j.spec, now(),
+           CASE WHEN r.kind IN ('delivery', 'notice') THEN r.connection_id END AS own_connection_id,
            coalesce(c.login_refusal, (
                SELECT min(login_refusal) FROM connections
                WHERE c.via_id IS NOT NULL AND id = ANY({route_to("c.via_id")}))) AS login_refusal,
@@ -77,12 +80,26 @@ class Wait:
 def of_runs(tx: Tx, ids: Collection[int]) -> dict[int, Wait]:
     """For those that are queued or retrying."""
     rows = tx.execute(_OF_RUNS, [list(ids)]).fetchall() if ids else []
-    return {row["run_id"]: _wait(row) for row in rows}
+    return {row["run_id"]: _wait(row) for row in _with_pauses(tx, rows)}
 
 
 def of_steps(tx: Tx, ids: Collection[int]) -> dict[int, Wait]:
-    rows = tx.execute(_OF_STEPS, [list(ids)])
-    return {row["step_id"]: _wait(row) for row in rows}
+    rows = tx.execute(_OF_STEPS, [list(ids)]).fetchall()
+    return {row["step_id"]: _wait(row) for row in _with_pauses(tx, rows)}
+
+
+def _with_pauses(tx: Tx, rows: list[Row]) -> list[Row]:
+    by_step = pauses.of_steps(tx) if any(row["step_id"] for row in rows) else {}
+    by_connection = pauses.of_connections(tx) if any(not row["step_id"] for row in rows) else {}
+    return [
+        row
+        | {
+            "pause": by_step.get(row["step_id"])
+            if row["step_id"]
+            else by_connection.get(row["own_connection_id"])
+        }
+        for row in rows
+    ]
 
 
 def _wait(facts: Row) -> Wait:
@@ -92,6 +109,8 @@ def _wait(facts: Row) -> Wait:
         return Wait("paused")
     if facts["is_job_paused"]:
         return Wait("job_paused")
+    if pause := facts["pause"]:
+        return Wait("connection_paused" if pause.connection else "target_paused", pause.until, pause.message)
     if facts["login_refusal"] and not facts["is_manual"]:
         return Wait("login_refused")
     return _before_attempt(facts) if facts["run_id"] else _before_run(facts)

@@ -5,7 +5,7 @@ import re
 
 import click
 
-from packhorse.client import write_checks
+from packhorse.client import pausing, write_checks
 from packhorse.client.api import Api, names_of
 from packhorse.client.exits import Exit, Stop
 from packhorse.client.output import json_option, print_json, print_table, say
@@ -40,8 +40,11 @@ def connections(context: click.Context, as_json: bool) -> None:
     if as_json:
         print_json({"items": found})
         return
-    rows = [(each["name"], each["type"], each["address"], ", ".join(each["users"])) for each in found]
-    print_table(("connection", "type", "address", "lent to"), rows, "No connections.")
+    rows = [
+        (each["name"], each["type"], each["address"], ", ".join(each["users"]), pausing.in_words(each))
+        for each in found
+    ]
+    print_table(("connection", "type", "address", "lent to", "pause"), rows, "No connections.")
 
 
 @connections.command()

@@ -1,9 +1,9 @@
-"""Listing, pausing and resuming jobs."""
+"""Listing jobs."""
 
 import click
 
-from packhorse.client.api import Api, names_of, owner_option
-from packhorse.client.output import json_option, print_json, print_table, say, status, when
+from packhorse.client.api import Api, names_of
+from packhorse.client.output import json_option, print_json, print_table, status, when
 from packhorse.client.pause_notice import tell_if_paused
 from shared.definitions.parsing import Json
 
@@ -33,7 +33,7 @@ def jobs(text: str | None, connection: str | None, owner: str | None, as_json: b
         (
             job["name"],
             job["owner"],
-            status(state["state"]),
+            status(state["state"].replace("_", " ")),
             _source(job["source"]),
             _destinations(job),
             job["schedule"]["type"],
@@ -47,35 +47,6 @@ def jobs(text: str | None, connection: str | None, owner: str | None, as_json: b
     print_table(
         headers, rows, "No such job." if is_filtered else "No jobs yet. `packhorse apply FILE` makes them."
     )
-
-
-@click.command()
-@job_argument
-@owner_option
-@json_option
-def pause(job: str, owner: str | None, as_json: bool) -> None:
-    """Pause a job. It starts no run and takes no upload, and its files go on waiting."""
-    _set_active(job, owner, as_json, active=False)
-
-
-@click.command()
-@job_argument
-@owner_option
-@json_option
-def resume(job: str, owner: str | None, as_json: bool) -> None:
-    """Resume a paused job."""
-    _set_active(job, owner, as_json, active=True)
-
-
-def _set_active(name: str, owner: str | None, as_json: bool, active: bool) -> None:
-    api = Api()
-    tell_if_paused(api)
-    job = api.call("PATCH", f"/jobs/{api.named('job', name, owner)['id']}", {"active": active})
-    if as_json:
-        print_json(job)
-    else:
-        next_run = f" Its next run is at {when(job['next_run_at'])}." if job["next_run_at"] else ""
-        say(f"{name} is {'active' if active else 'paused'}.{next_run}")
 
 
 def states_of(api: Api, found: list[Json]) -> dict[int, Json]:

@@ -13,10 +13,12 @@ from shared.endpoints.paths import tidy
 from shared.mailboxes.entries import folder_of, with_ancestors
 from shared.pickup import globs
 from shared.pickup.selection import Selection, moments_of_run
+from shared.runs import pauses
 
 _STEPS = f"""
     SELECT s.id, s.job_id, s.kind, s.spec, j.active, j.spec->>'timezone' AS timezone, now(),
-           {may_use_connection("s.connection_id", "u.id", "u.role")} AS is_allowed
+           {may_use_connection("s.connection_id", "u.id", "u.role")} AS is_allowed,
+           EXISTS (SELECT FROM connections c WHERE id = s.connection_id AND {pauses.is_on("c")}) AS is_paused
     FROM steps s JOIN jobs j ON j.id = s.job_id JOIN users u ON u.id = j.owner_id
     WHERE s.connection_id = %s AND s.removed_at IS NULL ORDER BY s.id"""
 
@@ -33,6 +35,8 @@ class Taker:
     is_allowed: bool
     """Whether its owner may still use the mailbox."""
     now: datetime
+    is_paused: bool = False
+    """Whether the mailbox is."""
     _selections: dict[tuple[date, ...], Selection] = field(default_factory=dict, init=False)
 
     @property
@@ -80,6 +84,7 @@ def read(tx: Tx, mailbox_id: int) -> Layout:
             step["active"],
             step["is_allowed"],
             step["now"],
+            step["is_paused"],
         )
         for step in steps
         if step["kind"] == "pickup"

@@ -8,7 +8,7 @@ from typing import Literal
 from shared.mailboxes.entries import Entry, State
 from shared.mailboxes.layout import Layout, Taker
 
-Wait = Literal["job", "resume", "permission", "marker"]
+Wait = Literal["job", "resume", "pause", "permission", "marker"]
 
 # Clients that send several files at once may finish a marker before its file.
 _MARKER_MAY_LEAD_BY = timedelta(hours=1)
@@ -75,4 +75,6 @@ def _had_its_own_marker(taker: Taker, upload: Entry) -> bool:
 def _obstacle(taker: Taker) -> Wait | None:
     if not taker.is_active:
         return "resume"
-    return None if taker.is_allowed else "permission"
+    if not taker.is_allowed:
+        return "permission"
+    return "pause" if taker.is_paused else None

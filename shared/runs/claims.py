@@ -13,7 +13,7 @@ from shared.db.agent_calls import awaits_agent
 from shared.db.pool import Row, Tx, one
 from shared.definitions import kinds
 from shared.definitions.parsing import Json
-from shared.runs import connection_limits, locks, logins, queueing
+from shared.runs import connection_limits, locks, logins, pauses, queueing
 from shared.runs.records import Job, Run, Status, Step, StoredConnection, Trigger
 from shared.scheduling import schedule
 
@@ -28,6 +28,7 @@ _MAY_USE = f"""EXISTS (
 _DUE = f"""
     SELECT {", ".join(f"r.{column.name}" for column in fields(Run) if column.name != "now")}, now(),
            coalesce(j.owner_id, r.user_id) AS owner_id, {installation.pause_stops("r")} AS is_paused,
+           {pauses.stops("r")} AS is_partner_paused,
            to_jsonb(step) AS step, to_jsonb(connection) - 'secrets' AS connection, connection.secrets
     FROM runs r
     LEFT JOIN jobs j ON j.id = r.job_id
@@ -54,7 +55,7 @@ _DUE = f"""
       AND coalesce(step.by_agent, false) = %s
     ORDER BY r.id FOR NO KEY UPDATE OF r"""
 
-_BEGIN = """
+_BEGIN = f"""
     WITH new AS (
         SELECT * FROM jsonb_to_recordset(%(attempts)s) AS new (
             run_id bigint, token uuid, connection_id bigint,
@@ -65,7 +66,7 @@ _BEGIN = """
     attempt AS (INSERT INTO attempts (lease_token, run_id, worker) SELECT token, run_id, %(worker)s FROM new)
     UPDATE runs r SET status = 'running', lease_token = token, lease_expires_at = now() + %(lease)s,
            started_at = coalesce(started_at, now()), next_attempt_at = NULL, wakeup = NULL,
-           awaits_connection = false, follow_up = false, has_arrivals = false,
+           awaits_connection = false, follow_up = false, has_arrivals = false, {pauses.END_WAIT},
            connection_id = new.connection_id, bytes_before = bytes, bytes_expected = NULL, current_file = NULL
     FROM new WHERE r.id = new.run_id AND r.id = ANY(ARRAY(SELECT run_id FROM new))"""
 
@@ -73,7 +74,7 @@ _SAME_SETTINGS = f"""
     SELECT FROM runs r JOIN jobs j ON j.id = r.job_id JOIN steps s ON s.id = r.step_id
     LEFT JOIN connections c ON c.id = s.connection_id
     WHERE r.id = %(run)s AND j.active AND s.removed_at IS NULL AND s.spec = %(spec)s
-      AND NOT r.cancel_requested AND NOT ({installation.pause_stops("r")})
+      AND NOT r.cancel_requested AND NOT ({installation.pause_stops("r")}) AND NOT {pauses.stops("r")}
       AND (s.by_agent OR c.id = %(connection)s AND c.version = %(version)s AND {_MAY_USE})"""
 
 
@@ -105,7 +106,9 @@ def claim(
     due = []
     for row in tx.execute(_DUE, [list(run_ids), by_agent], binary=True).fetchall():
         claim = _read(row, jobs.get(row["job_id"]))
-        if row["is_paused"] or ((claim.step or claim.run.kind is kinds.DELIVERY) and not is_checked):
+        if row["is_partner_paused"]:
+            pauses.park(tx, claim.run.id)
+        elif row["is_paused"] or ((claim.step or claim.run.kind is kinds.DELIVERY) and not is_checked):
             queueing.park(tx, claim.run.id)
         elif _may_start(tx, claim, step_is_busy=bool(claim.step and row["step"]["busy"])):
             due.append(claim)

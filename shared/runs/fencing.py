@@ -6,7 +6,7 @@ from uuid import UUID
 
 from shared.db import installation
 from shared.db.pool import Tx
-from shared.runs import locks
+from shared.runs import locks, pauses
 from shared.runs.lease import Heartbeat, Renewal
 from shared.runs.records import Job, Run
 
@@ -41,7 +41,9 @@ def renew(tx: Tx, run_id: int, token: UUID, lease: timedelta, heartbeat: Heartbe
     update = f"""UPDATE runs SET lease_expires_at = now() + %(lease)s, bytes_in_flight = %(bytes_in_flight)s,
                                 current_file = %(current_file)s, bytes_expected = %(bytes_expected)s
                 WHERE id = %(run)s AND lease_token = %(token)s
-                RETURNING cancel_requested AS cancelled, {installation.pause_stops("runs")} AS paused"""
+                RETURNING cancel_requested AS cancelled,
+                          {installation.pause_stops("runs")}
+                          OR kind <> 'notice' AND {pauses.stops("runs")} AS paused"""
     row = tx.execute(update, vars(heartbeat) | {"lease": lease, "run": run_id, "token": token}).fetchone()
     if row is None:
         raise LeaseLost

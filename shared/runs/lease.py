@@ -69,7 +69,7 @@ class LeaseGuard:
         if renewal.cancelled:
             self.stop(Failure(Code.CANCELLED, "The run was cancelled."))
         elif renewal.paused:
-            self.stop(Failure(Code.INTERRUPTED, "Packhorse was paused."))
+            self.stop(Failure(Code.INTERRUPTED, "A pause stopped the attempt."))
 
 
 def heartbeat_seconds(lease: timedelta) -> float:

@@ -15,6 +15,8 @@ _FOLD_FOR = timedelta(hours=1)
 _DROP_HELD_MAIL = """
     DELETE FROM runs WHERE kind = 'notice' AND status = 'queued' AND wakeup IS NOT NULL
       AND not_before > now() AND job_id = %s AND params->>'step_id' = %s"""
+_KEEP_FOR_DIGEST = """INSERT INTO digest_entries (job_id, what, files, skipped, rows_rejected)
+                      VALUES (%s, %s, %s, %s, %s)"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,8 @@ class DeadlineNotice:
     event: str
     due_at: datetime
     last_arrival: datetime | None = None
+    pause: str | None = None
+    """In words, if the job's source is paused."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,7 +106,40 @@ class AcknowledgementNotice:
     files: list[AnsweredFile]
 
 
-Notice = RunNotice | DeadlineNotice | KeyNotice | CollectionNotice | HoldNotice | AcknowledgementNotice
+@dataclass(frozen=True, kw_only=True)
+class DigestLine:
+    """What one step's successes add up to."""
+
+    job_id: int
+    job: str
+    what: str
+    times: int
+    files: int
+    skipped: int
+    rows_rejected: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class DigestNotice:
+    event: str = "digest"
+    owner_id: int | None = None
+    owner: str | None = None
+    """None for an address that jobs name in `notify_also`."""
+    since: datetime
+    jobs: int
+    lines: list[DigestLine]
+    more_lines: int
+
+
+Notice = (
+    RunNotice
+    | DeadlineNotice
+    | KeyNotice
+    | CollectionNotice
+    | HoldNotice
+    | AcknowledgementNotice
+    | DigestNotice
+)
 
 
 @dataclass(frozen=True)
@@ -131,6 +168,10 @@ def announce_outcome(tx: Tx, job: Job, step: Step, run: Run) -> None:
         _post(tx, job, run.id, notice)
         if job.notify == "always" and _success_needs_mail(tx, job, run):
             _mail(tx, job, run.id, notice)
+        elif job.notify == "digest" and _success_needs_mail(tx, job, run):
+            what = f"delivery to {step.name}" if step.name else run.kind.name
+            skipped, rejected = (run.result.get(figure, 0) for figure in ("skipped", "rows_rejected"))
+            tx.execute(_KEEP_FOR_DIGEST, [job.id, what, run.files - inferred, skipped, rejected])
 
 
 def _success_needs_mail(tx: Tx, job: Job, run: Run) -> bool:
@@ -148,14 +189,16 @@ def announce_error(tx: Tx, job: Job, run_id: int | None, notice: Notice) -> None
     _mail(tx, job, run_id, notice)
 
 
-def announce_success(tx: Tx, job: Job, notice: Notice) -> None:
+def announce_success(tx: Tx, job: Job, notice: AcknowledgementNotice) -> None:
     """Tell of good news other than a run's success."""
     _post(tx, job, None, notice)
     if job.notify == "always":
         _mail(tx, job, None, notice)
+    elif job.notify == "digest":
+        tx.execute(_KEEP_FOR_DIGEST, [job.id, f"accepted by {notice.target}", len(notice.files), 0, 0])
 
 
-def mail_user(tx: Tx, address: str, notice: KeyNotice) -> None:
+def mail_user(tx: Tx, address: str, notice: KeyNotice | DigestNotice) -> None:
     """Tell of something that belongs to no job."""
     _queue(tx, None, None, notice, address=address)
 

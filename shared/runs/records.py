@@ -5,7 +5,7 @@ parsed still be locked, failed and reported.
 """
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal, Self, TypeVar, cast
@@ -19,6 +19,7 @@ from shared.scheduling.retry import policy_of
 from shared.scheduling.rules import Calendar, Retry, Schedule
 
 T = TypeVar("T")
+Notify = Literal["always", "digest", "on_error", "never"]
 
 
 class Status(StrEnum):
@@ -70,8 +71,8 @@ class Job:
         return str(self.spec["timezone"])
 
     @property
-    def notify(self) -> Literal["always", "on_error", "never"]:
-        return cast(Literal["always", "on_error", "never"], self.spec["notify"])
+    def notify(self) -> Notify:
+        return cast(Notify, self.spec["notify"])
 
     @property
     def notify_also(self) -> list[str]:
@@ -177,6 +178,8 @@ class Run:
     settle_cutoff: datetime | None
     lease_expires_at: datetime | None
     attempts_spent: int
+    paused_for: timedelta
+    """How long it has waited for paused connections and targets, since it began."""
     files: int
     bytes: int
     result: Json

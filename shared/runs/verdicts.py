@@ -50,7 +50,8 @@ def _by_policy(tx: Tx, held: Held, step: Step | None, failure: Failure | None) -
     if not (backoff_until and began < backoff_until):
         spent += 1
         policy = job.retry_policy(step) if job and step else retry.NOTICE_RETRY
-        backoff_until = retry.next_attempt(policy, spent, run.started_at, now, random.random())
+        counted_from = run.started_at + run.paused_for
+        backoff_until = retry.next_attempt(policy, spent, counted_from, now, random.random())
     if backoff_until is None:
         return Verdict(Status.FAILED, spent)
     return Verdict(Status.RETRYING, spent, now if run.follow_up else backoff_until, backoff_until)

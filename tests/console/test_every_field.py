@@ -185,8 +185,12 @@ class Form:
         assert comparable(cleared) == comparable(never_filled)
 
     def assert_all_was_tried(self):
-        assert set(self._schemas.settings(self._root)) - self._covered <= MAKING_KEYS
+        assert set(self._schemas.settings(self._root)) - self._covered <= MAKING_KEYS | self._pauses()
         assert self._types - set(self._chosen) == set()
+
+    def _pauses(self):
+        """These have buttons, so that saving a form never undoes a pause."""
+        return {each for each in self._schemas.settings(self._root) if each[1] in ("paused", "paused_until")}
 
     def _open(self, page):
         visit(self.page, f"{self.things}/{page}")

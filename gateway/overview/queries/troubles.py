@@ -6,6 +6,7 @@ from gateway.overview.queries.scope import BEGUN_RUN, IS_CHOSEN, QUEUED_RUN, STE
 from shared.db import installation
 from shared.db.accounts import addresses_of
 from shared.db.agent_calls import awaits_agent
+from shared.runs import pauses
 from shared.runs.ledger import WAITING_FILES
 from shared.runs.queueing import IS_OPEN
 
@@ -20,6 +21,8 @@ def _trouble(step_id: str, status: str, cause: str, since: str, **details: str) 
         f"{step_id} AS step_id, {status} AS status, {cause} AS cause, {since} AS since, {', '.join(columns)}"
     )
 
+
+_IS_PAUSED = "step_id IN (SELECT id FROM pause)"
 
 # An unconfirmed file waits for a person's word, and is a trouble of its own.
 _BACKLOGS = f"""
@@ -47,7 +50,7 @@ _OUTAGE = _trouble(
 _OUTAGES = f"""
     SELECT {_OUTAGE} FROM outages o JOIN step s USING (step_id) LEFT JOIN backlog b USING (step_id)
     LEFT JOIN LATERAL (SELECT id, status, next_attempt_at FROM runs WHERE id = o.run_id) r ON true
-    WHERE s.active AND b.is_unconfirmed IS NOT true"""
+    WHERE s.active AND NOT {_IS_PAUSED} AND b.is_unconfirmed IS NOT true"""
 
 _IS_LATEST_LOAD = "NOT EXISTS (SELECT FROM loads WHERE file_id = l.file_id AND id > l.id)"
 _IS_LOADED_AGAIN = "EXISTS (SELECT FROM loads WHERE file_id = l.file_id AND id > l.id AND status = 'loaded')"
@@ -113,16 +116,18 @@ _UNFIRED_STEPS = f"SELECT step_id, NULL, next_run_at, 'scheduler' FROM step s WH
 _OVERDUE = f"""
     SELECT {_trouble("step_id", "'late'", "cause", "since", run_id="run_id")}
     FROM ({_UNSTARTED_RUNS} UNION ALL {_UNFIRED_STEPS}) late JOIN step USING (step_id)
-    WHERE active AND since < now() - interval '1 minute' AND NOT {installation.IS_PAUSED}"""
+    WHERE active AND since < now() - interval '1 minute' AND NOT {installation.IS_PAUSED}
+      AND NOT {_IS_PAUSED}"""
 _MISSED_DEADLINES = f"""
     SELECT {_trouble("step_id", "'late'", "'deadline'", "missed_at")} FROM deadlines JOIN step USING (job_id)
     WHERE missed_at IS NOT NULL AND kind = 'pickup' AND active"""
 
+_WAITING_SINCE = "least(queued_at, (SELECT arrived_at FROM files WHERE id = oldest_undated))"
 _UNPLANNED = _trouble(
     "step_id",
     "'waiting'",
     "CASE WHEN active THEN 'unplanned' ELSE 'job_paused' END",
-    "least(queued_at, (SELECT arrived_at FROM files WHERE id = oldest_undated))",
+    _WAITING_SINCE,
     files="files",
     file_id="oldest",
 )
@@ -140,9 +145,22 @@ _WAITS_FOR_CHECKS = """EXISTS (
 _UNPLANNED_FILES = f"""
     SELECT {_UNPLANNED} FROM backlog JOIN step s USING (step_id)
     WHERE NOT is_unconfirmed AND (NOT active OR (
-        next_run_at IS NULL AND {_IS_IDLE}
+        next_run_at IS NULL AND {_IS_IDLE} AND NOT {_IS_PAUSED}
         AND NOT (runs_on_arrival AND ({_IS_HANDING_ON} OR {_WAITS_FOR_CHECKS}))
         AND step_id NOT IN (SELECT step_id FROM outages)))"""
+
+_BEHIND_PAUSE = _trouble(
+    "step_id",
+    "'waiting'",
+    "CASE WHEN p.connection IS NULL THEN 'target_paused' ELSE 'connection_paused' END",
+    f"greatest(p.since, {_WAITING_SINCE})",
+    files="files",
+    file_id="oldest",
+)
+# A pause that has an end needs nobody. One that has none could be forgotten.
+_FILES_BEHIND_PAUSES = f"""
+    SELECT {_BEHIND_PAUSE} FROM backlog JOIN step USING (step_id) JOIN pause p ON p.id = step_id
+    WHERE active AND p.until IS NULL AND NOT is_unconfirmed"""
 
 _HELD_UP = _trouble(
     "step_id",
@@ -155,7 +173,8 @@ _HELD_UP = _trouble(
 _HELD_UP_UPLOADS = f"""
     SELECT {_HELD_UP} FROM mailbox_entries e
     WHERE connection_id = ANY(ARRAY(SELECT id FROM connections WHERE type = 'mailbox')) AND state = 'uploaded'
-      AND (waits_for IN ('resume', 'permission') OR waits_for = 'marker' AND {HAS_LAIN_LONG})
+      AND (waits_for IN ('resume', 'permission') OR waits_for = 'marker' AND {HAS_LAIN_LONG}
+           OR waits_for = 'pause' AND step_id IN (SELECT id FROM pause WHERE until IS NULL))
     GROUP BY step_id"""
 
 _UNCOLLECTED = _trouble(
@@ -202,13 +221,15 @@ _SORTS = (
     _OVERDUE,
     _MISSED_DEADLINES,
     _UNPLANNED_FILES,
+    _FILES_BEHIND_PAUSES,
     _HELD_UP_UPLOADS,
     _UNCOLLECTED_FILES,
 )
 # Of each status it gives the oldest, but of failures the newest, and says how many there are in all.
 OF_STEPS = f"""
-    WITH step AS NOT MATERIALIZED ({STEPS}), backlog AS ({_BACKLOGS})
+    WITH step AS NOT MATERIALIZED ({STEPS}), backlog AS ({_BACKLOGS}), pause AS ({pauses.OF_STEPS})
     SELECT *, (SELECT name FROM files WHERE id = file_id) AS file,
+           (SELECT to_jsonb(pause) FROM pause WHERE id = step_id) AS pause,
            (SELECT name FROM connections WHERE id = connection_id) AS connection FROM (
         SELECT *, count(*) OVER (PARTITION BY status) AS total, row_number() OVER (
             PARTITION BY status
@@ -221,9 +242,11 @@ HEARTBEATS = """
            min(broker_lost_at) FILTER (WHERE heartbeat_at > now() - %(gone_after)s) AS broker_lost_at
     FROM workers GROUP BY service"""
 
-_OVERDUE_NOTICES = """
+_OVERDUE_NOTICES = f"""
     SELECT * FROM runs WHERE kind = 'notice' AND (wakeup IS NOT NULL OR status = 'running')
-      AND coalesce(started_at, not_before) < now() - interval '1 minute'"""
+      AND coalesce(started_at, not_before) < now() - interval '1 minute'
+      AND NOT EXISTS (
+          SELECT FROM ({pauses.OF_CONNECTIONS}) p WHERE p.id = runs.connection_id AND until IS NOT NULL)"""
 # A refusal shows until a later notice reaches that destination, for a week at most.
 _REFUSED_NOTICES = """
     SELECT * FROM runs r
@@ -235,18 +258,20 @@ _REFUSED_NOTICES = """
 _STILL_A_DESTINATION = f"""
     (j.deleted_at IS NULL AND (address = ANY({addresses_of("u.id")}::text[])
                                OR j.spec->'notify_also' ? address)
+     OR n.params->>'event' = 'digest'
      OR EXISTS (SELECT FROM job_webhooks WHERE job_id = j.id AND connection_id = c.id))"""
-# A mail about a key has no job. Its owner is the user with that address.
+# A mail about a key has no job. Its owner is the user with that address. A digest may name its owner.
 UNSENT_NOTICES = f"""
     SELECT j.id AS job_id, j.name AS job, coalesce(address, c.name) AS to,
            CASE WHEN address IS NULL THEN 'webhook' ELSE 'mail' END AS channel,
            CASE WHEN n.status = 'failed' THEN 'failed' WHEN n.error IS NULL THEN 'waiting'
                 ELSE 'retrying' END AS status,
            count(DISTINCT n.id) AS notices, min(coalesce(n.started_at, n.not_before)) AS since,
-           (array_agg(n.error ORDER BY n.id DESC))[1] AS error
+           (array_agg(n.error ORDER BY n.id DESC))[1] AS error, bool_or({pauses.is_on("c")}) AS is_paused
     FROM ({_OVERDUE_NOTICES} UNION ALL {_REFUSED_NOTICES}) n
     CROSS JOIN LATERAL (SELECT n.params->>'address' AS address) mail
     LEFT JOIN jobs j ON j.id = n.job_id LEFT JOIN connections c ON c.id = n.connection_id
-    LEFT JOIN users u ON u.id = j.owner_id OR j.id IS NULL AND u.email = address
+    LEFT JOIN users u ON u.id = coalesce(j.owner_id, (n.params->>'owner_id')::bigint)
+                      OR j.id IS NULL AND u.email = address
     WHERE {owned("u.id")} AND {IS_CHOSEN} AND {_STILL_A_DESTINATION}
     GROUP BY 1, 2, 3, 4, 5 ORDER BY since LIMIT %(most)s"""

@@ -14,6 +14,7 @@ import {
   heading,
   link,
   linkButton,
+  note,
   pages,
   quiet,
   table,
@@ -25,6 +26,7 @@ import { testWriting } from "./connection-write-test.js";
 import { detailsPage } from "./mailboxes/details.js";
 import { loginsPage } from "./mailboxes/logins.js";
 import { mailboxPage } from "./mailboxes/page.js";
+import { connectionPauseButton, pauseAlert, pauseInWords, withPause } from "./pausing.js";
 
 const place = (connection) =>
   connection.type === "mailbox"
@@ -50,7 +52,10 @@ async function index() {
     table(
       connections,
       {
-        Connection: (each) => link(`/connections/${each.id}`, each.name),
+        Connection: (each) => [
+          link(`/connections/${each.id}`, each.name),
+          each.paused && note(pauseInWords(each)),
+        ],
         Type: (each) => types[each.type].label,
         Where: place,
         "Lent to": (each) => each.users.join(", ") || quiet("admins only"),
@@ -79,7 +84,7 @@ async function show({ id }) {
   const test = (connection) => testConnection(connection, say);
 
   return live(
-    () => get(`/connections/${id}`),
+    () => withPause(id),
     (connection) => [
       heading(connection.name, {
         above: link("/connections", "Connections"),
@@ -89,12 +94,14 @@ async function show({ id }) {
             ["files", "target"].includes(types[connection.type].role) &&
               button("Try a write", () => testWriting(connection, say)),
           ],
+          connectionPauseButton(connection),
           isAdmin() && [
             linkButton(`/connections/${id}/edit`, "Edit"),
             deleteButton("connections", connection),
           ],
         ],
       }),
+      pauseAlert(connection),
       outcome && h("div", { role: "status" }, outcome),
       card(
         null,

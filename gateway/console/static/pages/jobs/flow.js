@@ -12,6 +12,7 @@ import {
   stepName,
   when,
 } from "../../words.js";
+import { targetPauseButton } from "../pausing.js";
 import { sendButton } from "./actions.js";
 import { nextNumber } from "./numbers.js";
 
@@ -34,6 +35,7 @@ const stepBox = (title, step, details, action) =>
     title,
     badge(step.state, step.state === "new" ? "Not run yet" : undefined),
     details,
+    step.pause && note(step.pause.message),
     step.waiting_files > 0 && note(`${count(step.waiting_files, "file")} waiting`),
     step.offered_files > 0 && note(`${count(step.offered_files, "file")} offered, not collected yet`),
     step.last_run && note(link(`/runs/${step.last_run.id}`, "Last run"), " ", when(step.last_run.at)),
@@ -90,15 +92,14 @@ function targetBox(job, step) {
     note(scheduleInWords(target.schedule), target.next_run_at && [", next ", when(target.next_run_at)]),
     target.collect_within && note(`To be collected within ${target.collect_within}`),
     target.acknowledgement && answerNote(target.acknowledgement),
-    job.active && step.not_due && note(step.not_due.message),
+    job.active && !step.pause && step.not_due && note(step.not_due.message),
     target.next_seq !== null && nextNumber(job, target),
   ];
-  return stepBox(
-    stepName(step),
-    step,
-    details,
+  return stepBox(stepName(step), step, details, [
     step.actions.includes("send") && sendButton(job, step.target),
-  );
+    // Someone who may only read is offered no action on the job either.
+    target && job.now.actions.length > 0 && targetPauseButton(job, target),
+  ]);
 }
 
 const importBox = (step, definition) =>

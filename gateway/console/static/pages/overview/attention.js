@@ -10,6 +10,8 @@ const FILE_STATUSES = {
   outage: "waiting",
   unplanned: "waiting",
   job_paused: "waiting",
+  connection_paused: "waiting",
+  target_paused: "waiting",
 };
 const ANSWERS = { answer_rejected: "rejected", answer_overdue: "overdue" };
 
