@@ -27,6 +27,7 @@ from gateway.keys import routes as keys
 from gateway.mailboxes import routes as mailboxes
 from gateway.operations import routes as operations
 from gateway.overview import routes as overview
+from gateway.pauses import routes as pauses
 from gateway.runs import routes as runs
 from gateway.sessions import routes as sessions
 from gateway.users import routes as users
@@ -67,6 +68,7 @@ def create_app(services: Services) -> Flask:
         keys,
         jobs,
         number_routes,
+        pauses,
         runs,
         files,
         holds,

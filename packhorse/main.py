@@ -18,7 +18,7 @@ _SERVICES = {
     "notifier": "Tell owners how their jobs went.",
     "sftp-server": "Let partners upload to their mailboxes, and collect from them.",
 }
-_CLIENT_MODULES = {"export": "apply", "pause": "jobs", "resume": "jobs"} | {
+_CLIENT_MODULES = {"export": "apply", "pause": "pausing", "resume": "pausing"} | {
     name: name
     for name in (
         "apply",

@@ -39,7 +39,7 @@ def _of_step(tx: Tx, step: JobStep) -> Holder | None:
 
 
 def why_waiting(entry: Row, of_step: Wait, holder: Holder | None) -> Wait:
-    if holder is None or of_step.code in ("paused", "job_paused"):
+    if holder is None or of_step.code in ("paused", "job_paused", "connection_paused", "target_paused"):
         return of_step
     is_behind = holder.file_id < entry["file_id"] if holder.code == "held" else of_step.code == "trigger"
     return Wait(holder.code, detail=holder.name, file_id=holder.file_id) if is_behind else of_step

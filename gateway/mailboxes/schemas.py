@@ -12,6 +12,7 @@ _WAITS = {
     "handover": "It has just arrived, and is about to be shown to the jobs.",
     "job": "No job takes this name.",
     "resume": "Its job is paused.",
+    "pause": "The mailbox is paused.",
     "permission": "Its job's owner may not use this mailbox.",
     "marker": "Its job needs a ready marker, which must come after all the files that it stands for.",
 }

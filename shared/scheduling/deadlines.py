@@ -4,7 +4,7 @@ from datetime import datetime
 
 from shared.db.pool import Row, Tx
 from shared.definitions.parsing import Json, parse
-from shared.runs import notices
+from shared.runs import notices, pauses, queueing
 from shared.runs.notices import DeadlineNotice
 from shared.runs.records import Job
 from shared.scheduling import schedule
@@ -86,5 +86,8 @@ def _at_rest(calendar: Calendar, now: datetime) -> Row:
 
 
 def _announce(tx: Tx, job: Job, event: str, deadline: Deadline, last_arrival: datetime | None) -> None:
-    notice = DeadlineNotice(event=event, due_at=deadline.due_at, last_arrival=last_arrival)
+    pause = pauses.of_steps(tx).get(queueing.live_steps(tx, job.id)[0].id)
+    notice = DeadlineNotice(
+        event=event, due_at=deadline.due_at, last_arrival=last_arrival, pause=pause.message if pause else None
+    )
     notices.announce_error(tx, job, None, notice)

@@ -41,6 +41,7 @@ const TEXTS = {
   rechecked: "Checked\u00a0again",
   answer_rejected: "Rejected",
   answer_overdue: "Answer\u00a0overdue",
+  partly_paused: "Partly\u00a0paused",
   partly_skipped: "Partly\u00a0skipped",
 };
 

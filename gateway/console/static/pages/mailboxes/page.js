@@ -4,6 +4,7 @@ import { get, isAdmin } from "../../api.js";
 import { live } from "../../live.js";
 import { card, deleteButton, facts, heading, link, linkButton, usesCard } from "../../widgets.js";
 import { capital, count, size } from "../../words.js";
+import { connectionPauseButton, pauseAlert, withPause } from "../pausing.js";
 import { LOGINS, serverAlert } from "./details.js";
 import { entriesCard } from "./entries.js";
 import { loginsCard } from "./logins.js";
@@ -20,10 +21,12 @@ export async function mailboxPage(id) {
       above: link("/connections", "Connections"),
       actions: [
         linkButton(`${path}/details`, "Details for the partner", "primary"),
+        connectionPauseButton(connection),
         isAdmin() && [linkButton(`${path}/edit`, "Edit"), deleteButton("connections", connection)],
       ],
     }),
     serverAlert(mailbox),
+    pauseAlert(connection),
     card(
       null,
       facts({
@@ -38,5 +41,5 @@ export async function mailboxPage(id) {
     ),
     cards,
   ];
-  return live(() => Promise.all([get(path), get(`${path}/mailbox`)]), draw);
+  return live(() => Promise.all([withPause(id), get(`${path}/mailbox`)]), draw);
 }
