@@ -22,7 +22,7 @@ _COMMON = ("database_url", "amqp_url", "queue_prefix", "lease")
 _WORKER = (*_COMMON, "secret_key", "slots", "grace")
 # Read before the wait for Postgres, so that an outage does not hide a mistake.
 _SETTINGS = {
-    "gateway": (*_COMMON, "store_url", "store_reserve", "secret_key", "bind", "url"),
+    "gateway": (*_COMMON, "store_url", "store_reserve", "secret_key", "bind", "url", "single_sign_on"),
     "scheduler": (*_COMMON, "store_url", "retention"),
     "transfer-worker": (*_WORKER, "store_url", "store_reserve"),
     "import-worker": (*_WORKER, "store_url", "store_reserve"),

@@ -13,6 +13,7 @@ from flask import current_app, g, request
 from gateway.api import cookie
 from gateway.api.context import transaction
 from gateway.api.problems import Problem, invalid
+from gateway.sessions import identities
 from shared.db import accounts
 from shared.db.pool import Row, Tx
 
@@ -125,6 +126,8 @@ def _bearer(token: str) -> Caller:
         user = accounts.token_holder(tx, token)
         if user is None and (expiry := accounts.token_expired_at(tx, token)):
             raise Problem(401, f"The token expired on {expiry.astimezone(UTC):%Y-%m-%d at %H:%M:%S} UTC.")
+        if user:
+            identities.require_recent_sign_in(tx, user)
     if user is None:
         raise Problem(401, UNKNOWN_TOKEN)
     if user["scope"] == "api":

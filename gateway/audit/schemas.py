@@ -28,6 +28,8 @@ ACTIONS = (
     "repeat",
     "write_check",
     "upload_refused",
+    "sign_in",
+    "sign_in_failed",
 )
 
 
@@ -35,7 +37,7 @@ class AuditEntrySchema(Schema):
     id = fields.Integer()
     at = fields.DateTime()
     user = fields.String(metadata={"description": "The name that the user had then."})
-    user_id = fields.Integer(allow_none=True, metadata={"description": "Null if it is the SFTP server's."})
+    user_id = fields.Integer(allow_none=True, metadata={"description": "Null if no user did it."})
     action = choice(*ACTIONS)
     resource = fields.String(metadata={"examples": ["job", "connection", "token", "run", "file", "queue"]})
     resource_id = fields.Integer(allow_none=True)

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from shared.db.pool import Row, Tx, one
 
 SESSION_LASTS = timedelta(hours=12)
+SERVER_TOKEN_NAME = "made on the server"
 _LINK_LASTS = timedelta(hours=24)
 _TEAM_IDS = "ARRAY(SELECT team_id FROM team_members WHERE user_id = u.id) AS team_ids"
 
@@ -51,12 +52,17 @@ def first_admin(tx: Tx, email: str | None = None) -> int:
 
 
 def issue_admin_token(tx: Tx, email: str | None = None) -> str:
-    token: str = issue_token(tx, first_admin(tx, email), "made on the server", "api")["token"]
+    token: str = issue_token(tx, first_admin(tx, email), SERVER_TOKEN_NAME, "api")["token"]
     return token
 
 
 def has_password(tx: Tx, user_id: int) -> bool:
     return bool(tx.execute("SELECT FROM passwords WHERE user_id = %s", [user_id]).rowcount)
+
+
+def has_identity(tx: Tx, user_id: int, issuer: str) -> bool:
+    select = "SELECT FROM identities WHERE user_id = %s AND issuer = %s"
+    return bool(tx.execute(select, [user_id, issuer]).rowcount)
 
 
 def issue_sign_in_link(tx: Tx, user_id: int) -> str:

@@ -48,7 +48,7 @@ ANSWERS = {
 OWNED = ("import", "counter", "key", "job")
 LEASE = "/agent/runs/{id}/{token}"
 ROUTES = {
-    "public": ["GET /healthz", "GET /readyz", "GET POST DELETE /session"],
+    "public": ["GET /healthz", "GET /readyz", "GET POST DELETE /session", "POST /session/sign-on"],
     "users": ["GET /users", "GET /users/me", "GET /pause"],
     "read oneself": ["GET /users/{id}", "GET /users/{id}/tokens"],
     "oneself": [

@@ -12,10 +12,11 @@ import { routes as keys } from "./pages/keys.js";
 import { routes as overview } from "./pages/overview.js";
 import { routes as pause, pauseBanner } from "./pages/pause.js";
 import { routes as runs } from "./pages/runs.js";
-import { brand, signInAgain, signInPage, welcomePage } from "./pages/sign-in.js";
+import { brand, renewedPage, signInAgain, signInPage, welcomePage } from "./pages/sign-in.js";
 import { routes as tokens } from "./pages/tokens.js";
 import { routes as users } from "./pages/users.js";
 import { currentRoute } from "./route.js";
+import { continueSignOn } from "./sign-on.js";
 import { button, card, empty, heading, link, linkButton } from "./widgets.js";
 
 const ROUTES = {
@@ -147,8 +148,10 @@ async function start() {
   const link = oneTimeLink();
   if (link) history.replaceState(null, "", "#/");
   try {
+    Object.assign(session, await get("/session"));
     if (link) await signIn({ link });
-    else Object.assign(session, await get("/session"));
+    const outcome = await continueSignOn();
+    if (outcome) return show(outcome === "renewed" && renewedPage());
   } catch (problem) {
     return show(signInPage(enter, problem.message));
   }

@@ -7,6 +7,8 @@ const DEFINITIONS = ["job", "connection", "import", "counter", "key", "user"];
 const RESOURCES = [...DEFINITIONS, "token", "run", "file", "queue", "installation"];
 const IN_WORDS = {
   write_check: "Write a test file to",
+  sign_in: "Sign in as",
+  sign_in_failed: "Failed sign-in as",
   login_failed: "Failed login to",
   repeat: "Repeated upload, taken only once, to",
   upload_refused: "No room for an upload to",
