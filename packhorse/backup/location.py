@@ -20,11 +20,11 @@ def data_folder(option: Path | None) -> Path | None:
     """None for separate services."""
     if option:
         return option.resolve()
-    if not os.environ.get("PACKHORSE_DATABASE_URL", "").strip():
+    if not (database_url := Settings().given("DATABASE_URL")):
         return default_data_folder().resolve()
-    loaded = os.environ.get("PACKHORSE_DATA_DIR")  # As in a shell that has loaded a data folder's env file.
+    loaded = Settings().given("DATA_DIR")  # As in a shell that has loaded a data folder's env file.
     is_ups = loaded and (Path(loaded) / "postgres").exists()
-    if loaded and is_ups and wants_private(os.environ["PACKHORSE_DATABASE_URL"], Path(loaded) / "postgres"):
+    if loaded and is_ups and wants_private(database_url, Path(loaded) / "postgres"):
         return Path(loaded).resolve()
     return None
 
@@ -53,7 +53,8 @@ def settings_to_come(folder: Path) -> Iterator[Settings]:
     """Those that `up` would use in this folder, where it must not be running."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     variables = {name: value for name, value in os.environ.items() if value.strip()}
-    variables.setdefault("PACKHORSE_STORE_URL", str(folder / "store"))
+    if not Settings(variables).given("STORE_URL"):
+        variables["PACKHORSE_STORE_URL"] = str(folder / "store")
     with ExitStack() as exits:
         exits.callback(os.close, lock(folder, patience=0))
         _start_private_postgres(folder, variables, exits)
@@ -61,7 +62,8 @@ def settings_to_come(folder: Path) -> Iterator[Settings]:
 
 
 def _start_private_postgres(folder: Path, variables: dict[str, str], exits: ExitStack) -> None:
-    if wants_private(variables.get("PACKHORSE_DATABASE_URL"), folder / "postgres"):
+    if wants_private(Settings(variables).given("DATABASE_URL"), folder / "postgres"):
+        variables.pop("PACKHORSE_DATABASE_URL_FILE", None)
         variables["PACKHORSE_DATABASE_URL"] = exits.enter_context(PrivatePostgres(folder / "postgres")).url
 
 

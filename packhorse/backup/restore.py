@@ -1,6 +1,5 @@
 """Puts a backup into an empty installation. The database comes last, so a failed restore can be repeated."""
 
-import os
 from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
@@ -60,7 +59,7 @@ def restore(folder: Path, data_option: Path | None, key_is_lost: bool) -> None:
 
 def _secret_key(folder: Path, manifest: Manifest, may_bring_it: bool) -> str:
     """The environment's, which `up` prefers too, or else the backup's own."""
-    is_set = bool(os.environ.get("PACKHORSE_SECRET_KEY", "").strip())
+    is_set = bool(Settings().given("SECRET_KEY"))
     is_saved = (folder / SECRET_KEY).exists()
     where = f"the key in {folder / SECRET_KEY}" if is_saved else "the key that the installation had"
     advice = f"Set PACKHORSE_SECRET_KEY to {where}, or else see --key-is-lost."

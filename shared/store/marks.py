@@ -28,7 +28,7 @@ class Marks:
     def of(cls, variables: Mapping[str, str] = os.environ) -> "Marks":
         """A data folder holds the store too, and is put back with it. So it needs a mark elsewhere."""
         state = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")  # noqa: PTH111
-        has_spare = variables.get("PACKHORSE_DATA_DIR") and Path(state).is_absolute()
+        has_spare = Settings(variables).given("DATA_DIR") and Path(state).is_absolute()
         return cls(Settings(variables).store_url, Path(state, "packhorse") if has_spare else None)
 
     def latest(self, installation: UUID) -> datetime | None:
