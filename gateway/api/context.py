@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 
 from flask import current_app
 
+from gateway.sessions.provider import Provider
 from shared.bus import Bus
 from shared.crypto.secrets import Vault
 from shared.db.pool import Database, Tx
@@ -20,6 +21,7 @@ class Services:
         self.lease = settings.lease
         self.is_behind_tls = settings.url.lower().startswith("https:")
         self.private_folders = settings.private_folders
+        self.provider = Provider(sign_on) if (sign_on := settings.single_sign_on) else None
         self._database_url = settings.database_url
         self._amqp_url, self._queue_prefix = settings.amqp_url, settings.queue_prefix
 

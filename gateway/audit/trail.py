@@ -7,13 +7,22 @@ from gateway.api.access import caller
 from shared.db.pool import Row, Tx
 from shared.definitions.parsing import Json
 
+NO_USER = 0
+STRANGER = "anonymous"
+
 _RECORD = """INSERT INTO audit (user_id, user_name, action, resource, resource_id, name, changes, details)
              VALUES (%s, %s, %s, %s, %s, %s, %s, %s)"""
 
 
 def record(tx: Tx, action: str, resource: str, row: Row, changes: Json | None = None, **details: Any) -> None:
-    subject = [resource, row.get("id"), row.get("name")]
-    tx.execute(_RECORD, [caller().id, caller().name, action, *subject, changes or {}, details])
+    record_as(tx, caller().id, caller().name, action, resource, row, changes or {}, details)
+
+
+def record_as(
+    tx: Tx, user_id: int, user_name: str, action: str, resource: str, row: Row, changes: Json, details: Json
+) -> None:
+    actor = [None if user_id == NO_USER else user_id, user_name]
+    tx.execute(_RECORD, [*actor, action, resource, row.get("id"), row.get("name"), changes, details])
 
 
 def changes_between(before: Json, after: Json, secrets: Collection[str] = ()) -> Json:

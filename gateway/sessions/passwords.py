@@ -16,7 +16,7 @@ _GUESSES_PER_ADDRESS = 50
 
 def is_right(name: str, password: str, stored: str | None) -> bool:
     """Takes as long, and counts the same, whether or not there is such a user."""
-    address = _address()
+    address = client_address()
     # Counted before it is checked, so that guesses sent all at once don't slip under the limit.
     with transaction() as tx:
         for kind, subject, most in (
@@ -36,7 +36,7 @@ def is_right(name: str, password: str, stored: str | None) -> bool:
     return True
 
 
-def _address() -> str:
+def client_address() -> str:
     """Behind a proxy, all requests come from the proxy, which names the client last."""
     forwarded = request.headers.get("X-Forwarded-For", "").rpartition(",")[2].strip()
     return forwarded if forwarded and services().is_behind_tls else request.remote_addr or ""

@@ -1,6 +1,5 @@
 """The gateway, as PACKHORSE_URL and PACKHORSE_TOKEN name it."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -32,9 +31,9 @@ class Api:
     def __init__(self, patience: float = 60) -> None:
         try:
             url = httpx.URL(Settings().url)
+            token = Settings().given("TOKEN") or ""
         except (SettingError, httpx.InvalidURL) as error:
             raise Stop(Exit.MISTAKE, str(error)) from None
-        token = os.environ.get("PACKHORSE_TOKEN", "").strip()
         if not re.fullmatch("[!-~]+", token):
             raise Stop(
                 Exit.DENIED, "Set PACKHORSE_TOKEN to an API token. `packhorse up` saves one in admin-token."

@@ -14,9 +14,10 @@ from packhorse.up.services import Gateway, Service, SftpServer
 from packhorse.up.store_choice import remember_store, require_own_store
 from packhorse.up.supervisor import Supervisor
 from shared.db import restores
-from shared.db.accounts import first_admin, has_password, issue_admin_token, token_holder
+from shared.db.accounts import first_admin, has_identity, has_password, issue_admin_token, token_holder
 from shared.db.installation import Pause, current_pause
 from shared.db.migrate import migrate
+from shared.db.pool import Tx
 from shared.errors import Failure
 from shared.process.settings import Settings
 from shared.store.marks import Marks
@@ -44,13 +45,14 @@ class Installation:
             for name, value in os.environ.items()
             if name.startswith("PACKHORSE_") and value.strip()
         }
-        if "PACKHORSE_STORE_URL" not in self._variables:
-            require_own_store(self.folder)
         self.settings = Settings(self._variables)
+        self._variables |= {variable: str(path) for variable, path in self.settings.files().items()}
+        if not self.settings.given("STORE_URL"):
+            require_own_store(self.folder)
         self._servers: dict[str, PrivateRabbitMQ | PrivatePostgres] = {}
-        if wants_private(self._variables.get("PACKHORSE_AMQP_URL"), self.folder / "rabbitmq"):
+        if wants_private(self.settings.given("AMQP_URL"), self.folder / "rabbitmq"):
             self._servers["PACKHORSE_AMQP_URL"] = PrivateRabbitMQ(self.folder / "rabbitmq")
-        if wants_private(self._variables.get("PACKHORSE_DATABASE_URL"), self.folder / "postgres"):
+        if wants_private(self.settings.given("DATABASE_URL"), self.folder / "postgres"):
             self._servers["PACKHORSE_DATABASE_URL"] = PrivatePostgres(self.folder / "postgres")
 
         services = private_folder(self.folder / "services")
@@ -91,18 +93,23 @@ class Installation:
         return {variable: server.url for variable, server in self._servers.items()}
 
     def _complete_settings(self) -> None:
-        variables = self._variables
-        variables.pop("PACKHORSE_TOKEN", None)
-        variables |= self._server_urls()
-        variables["PACKHORSE_DATA_DIR"] = str(self.folder)
-        variables["PACKHORSE_BIND"] = f"{LOOPBACK}:{self.gateway.port}"
-        variables["PACKHORSE_SFTP_BIND"] = self.sftp_server.choose_bind()
+        self._variables.pop("PACKHORSE_TOKEN", None)
+        chosen = self._server_urls()
+        chosen["PACKHORSE_DATA_DIR"] = str(self.folder)
+        chosen["PACKHORSE_BIND"] = f"{LOOPBACK}:{self.gateway.port}"
+        chosen["PACKHORSE_SFTP_BIND"] = self.sftp_server.choose_bind()
         if urlsplit(self.settings.url).hostname == LOOPBACK:
-            variables["PACKHORSE_URL"] = self.gateway.url
-        if "PACKHORSE_SECRET_KEY" not in variables:
-            variables["PACKHORSE_SECRET_KEY"] = kept_secret(self.folder / "secret-key")
-        variables.setdefault("PACKHORSE_STORE_URL", str(private_folder(self.folder / "store")))
-        variables.setdefault("PACKHORSE_SMTP_URL", private_folder(self.folder / "mail").as_uri())
+            chosen["PACKHORSE_URL"] = self.gateway.url
+        if not self.settings.given("SECRET_KEY"):
+            chosen["PACKHORSE_SECRET_KEY"] = kept_secret(self.folder / "secret-key")
+        store, mail = private_folder(self.folder / "store"), private_folder(self.folder / "mail")
+        if not self.settings.given("STORE_URL"):
+            chosen["PACKHORSE_STORE_URL"] = str(store)
+        if not self.settings.given("SMTP_URL"):
+            chosen["PACKHORSE_SMTP_URL"] = mail.as_uri()
+        for variable, value in chosen.items():
+            self._variables.pop(f"{variable}_FILE", None)
+            self._variables[variable] = value
 
         # Better one message now than a service that keeps dying.
         for name, attribute in vars(Settings).items():
@@ -111,7 +118,8 @@ class Installation:
 
     def _save_settings(self) -> None:
         self._variables |= self._server_urls()
-        lines = (f"{name}={shlex.quote(value)}\n" for name, value in sorted(self._variables.items()))
+        saved = sorted(pair for pair in self._variables.items() if pair[0] != "PACKHORSE_TOKEN_FILE")
+        lines = (f"{name}={shlex.quote(value)}\n" for name, value in saved)
         write_private(self.folder / "env", "".join(lines))
         remember_store(self.folder, self.settings.store_url)
 
@@ -126,6 +134,10 @@ class Installation:
                 holder = token_holder(tx, token)
                 if not holder or holder["role"] != "admin":
                     token = issue_admin_token(tx, "admin@localhost")
-                if not has_password(tx, first_admin(tx)):
+                if not self._can_sign_in(tx, first_admin(tx)):
                     self.welcome_link = admin_link(tx, self.settings.url)
         write_private(self.token_file, f"{token}\n")
+
+    def _can_sign_in(self, tx: Tx, user_id: int) -> bool:
+        sign_on = self.settings.single_sign_on
+        return has_password(tx, user_id) or bool(sign_on and has_identity(tx, user_id, sign_on.issuer))

@@ -25,7 +25,8 @@ class Service(Server):
 
     def _launch(self, folder_lock: int) -> None:
         command = [sys.executable, "-P", "-m", "packhorse", self._command]
-        environment = {**os.environ, **self._settings}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PACKHORSE_")}
+        environment = {**inherited, **self._settings}
         self._children.append(Child(command, self.log, env=environment, pass_fds=[folder_lock]))
 
     def _answers(self) -> bool:
@@ -66,7 +67,7 @@ class SftpServer(Service):
     def choose_bind(self) -> str:
         """The user's PACKHORSE_SFTP_BIND, or else the port of the last start if that is still free."""
         os.close(self._lock())
-        file, given = self.folder / "port", self._settings.get("PACKHORSE_SFTP_BIND")
+        file, given = self.folder / "port", Settings(self._settings).given("SFTP_BIND")
         # A shell that has loaded our env file names the port that we chose.
         if given is None or (file.exists() and given == f"{LOOPBACK}:{file.read_text()}"):
             return f"{LOOPBACK}:{kept_port(file)}"

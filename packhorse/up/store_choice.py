@@ -12,7 +12,7 @@ def saved_variables(folder: Path) -> dict[str, str]:
     """The settings of the folder's last `up`."""
     lines = shlex.split((folder / "env").read_text(), comments=True)
     variables = dict(line.split("=", 1) for line in lines)
-    if variables["PACKHORSE_STORE_URL"] == f"{variables['PACKHORSE_DATA_DIR']}/store":
+    if variables.get("PACKHORSE_STORE_URL") == f"{variables['PACKHORSE_DATA_DIR']}/store":
         variables["PACKHORSE_STORE_URL"] = str(folder / "store")  # The folder may have been moved since.
     return variables
 

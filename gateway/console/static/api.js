@@ -41,6 +41,16 @@ export async function signIn(proof) {
   Object.assign(session, await send("POST", "/session", { body: proof }));
 }
 
+export const beginSignOn = () => send("POST", "/session/sign-on");
+
+/** Takes over a session that another tab has begun, unless it is someone else's. Resolves to whether it has. */
+export async function adoptSession() {
+  const current = await send("GET", "/session");
+  if (current.user?.id !== session.user.id) return false;
+  Object.assign(session, current);
+  return true;
+}
+
 let renewal = null;
 
 /** All the requests that wait for it share one renewal, and so one dialog. */
@@ -51,13 +61,7 @@ function renewSession() {
   return renewal;
 }
 
-/** Another tab may have signed in. If that was someone else, nothing is repeated in their name. */
-async function adoptOrSignIn() {
-  const current = await send("GET", "/session");
-  if (current.user?.id !== session.user.id) return session.signInAgain();
-  Object.assign(session, current);
-  return true;
-}
+const adoptOrSignIn = async () => (await adoptSession()) || session.signInAgain();
 
 async function send(method, path, { body, query, etag } = {}) {
   const raw = body instanceof Blob;
