@@ -113,7 +113,7 @@ def test_former_admin_is_lent_what_their_jobs_use(stack, admin, provider, visito
     person = provider.person("it")
     user = visitor.sign_in(person)
     folder = admin.post("/connections", {"name": unique("folder"), "type": "local", "root": str(tmp_path)})
-    token_of(stack, user).job(targets=[{"connection": folder["name"], "path": "out"}])
+    token_of(stack, user).job(targets=[{"name": "out", "connection": folder["name"], "path": "out"}])
     visitor.sign_in(provider.person("staff", sub=person["sub"]))
     assert admin.get(f"/connections/{folder['id']}")["users"] == [user["name"]]
 

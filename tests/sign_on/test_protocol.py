@@ -24,7 +24,7 @@ def with_another_key(header, claims, key):
 
 
 def with_the_public_key_as_a_password(header, claims, key):
-    return jwt.encode(header | {"alg": "HS256"}, claims, OctKey.import_key(key.as_der(private=False)))
+    return jwt.encode(header | {"alg": "HS256"}, claims, OctKey.import_key(key.as_dict()["n"]))
 
 
 @pytest.mark.parametrize(
