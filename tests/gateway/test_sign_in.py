@@ -157,7 +157,7 @@ def test_own_password_needs_the_present_one_and_ends_other_sessions(stack, brows
     assert [each.get("/users/me").status_code for each in (client, other)] == [200, 401]
     browser(401, name=user["name"], password=PASSWORD)
     browser(name=user["name"], password=ANOTHER)
-    entry = stack.admin.get("/audit", user=user["name"])["items"][0]
+    entry = stack.admin.get("/audit", user=user["name"], action="edit")["items"][0]
     assert entry["changes"] == {"password": {"secret": True}}
 
 
