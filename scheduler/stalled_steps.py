@@ -13,6 +13,8 @@ _MENDED = "SELECT id, mended_at FROM connections WHERE wakes_steps"
 _STALLED = f"""
     SELECT id FROM steps s WHERE removed_at IS NULL AND id IN (
         SELECT id FROM steps WHERE connection_id = ANY({reached_through("%(id)s")})
+        UNION ALL SELECT s.id FROM job_checkers c JOIN steps s USING (job_id)
+                  WHERE c.connection_id = %(id)s AND s.kind = 'checks'
         UNION ALL SELECT s.id FROM imports i JOIN jobs j ON j.import_id = i.id
                        JOIN steps s ON s.job_id = j.id AND s.kind = 'import' AND s.removed_at IS NULL
                   WHERE i.connection_id = %(id)s)

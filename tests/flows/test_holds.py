@@ -33,7 +33,7 @@ def test_check_that_could_never_work_is_refused(api, check, field):
     assert list(api.job(status=422, checks=[check])["errors"]) == [f"checks.0.{field}"]
 
 
-def test_connection_of_a_check_is_in_use_may_be_renamed_and_must_be_lent(stack, api, admin, outsider):
+def test_connection_of_a_check_is_in_use_may_be_renamed_and_must_be_lent(stack, api, admin, outsider, clamd):
     scanner = stack.lend({"name": "scanner", "type": "clamd", "host": "127.0.0.1", "port": 1}, api)
     checks = [{"type": "scan", "connection": scanner["name"]}]
     job = api.job(checks=checks)
@@ -47,6 +47,9 @@ def test_connection_of_a_check_is_in_use_may_be_renamed_and_must_be_lent(stack, 
     file = api.upload(job, "a")
     assert api.last(job, "checks")["error"]["code"] == "not_allowed"
     assert look(api, file)["status"] == "waiting"
+
+    admin.patch(f"/connections/{scanner['id']}", {"users": [api.user["name"]], "port": clamd.port})
+    reach(api, file, status="stored")
 
 
 def test_size_holds_only_what_is_outside_its_bounds(stack, api, folder):
@@ -253,6 +256,23 @@ def test_held_file_holds_back_those_behind_it_on_an_ordered_target(stack, api, f
     reach(api, last, status="delivered")
 
     assert [content for _, content in sorted(folder.contents("bank").items())] == order
+
+
+def test_resent_file_does_not_hold_back_what_a_scheduled_target_owes(api, folder):
+    target = folder.target(ordered=True, schedule={"type": "manual"}, retry={"max_attempts": 1})
+    job = api.job(targets=[target])
+    old = api.upload(job, "1")
+    api.run(job, target="bank")
+    obstacle, _ = folder.put("in/2"), api.upload(job, "2")
+    failed = api.run(job, target="bank")
+    api.upload(job, "3")
+    for path in (obstacle, folder.root / "in/1"):
+        path.unlink()
+
+    act(api, "resend", old, 202, target="bank")
+    api.wait(api.post(f"/runs/{failed['id']}/retry", status=202))
+
+    assert sorted(folder.contents("in")) == ["1", "2"]
 
 
 def test_held_file_holds_back_no_target_that_would_not_take_it(api, folder):

@@ -20,9 +20,10 @@ class Backlog:
 
     def __iter__(self) -> Iterator[Delivery]:
         up_to = stalled_steps.last_owed(self._attempt.step, self._attempt.run)
+        last_file_id = self._last_file_owed(up_to) if up_to and self._target.ordered else 0
 
         def is_owed(delivery: Delivery) -> bool:
-            return not up_to or delivery.id <= up_to
+            return not up_to or delivery.id <= up_to or delivery.file_id <= last_file_id
 
         if self._target.is_numbered:
             # An older file that is resent or released must not take a number before these have gone.
@@ -30,6 +31,11 @@ class Backlog:
                 numbered = queries.numbered_deliveries(tx, self._attempt.step.id)
             yield from (each for each in numbered if is_owed(each) or not each.seq_is_final)
         yield from takewhile(is_owed, self._waiting())
+
+    def _last_file_owed(self, up_to: int) -> int:
+        """An older file that has since been resent or released goes too, or it would hold these back."""
+        with self._attempt.unfenced_transaction() as tx:
+            return queries.last_waiting_file(tx, self._attempt.step.id, up_to)
 
     def _waiting(self) -> Iterator[Delivery]:
         last = None

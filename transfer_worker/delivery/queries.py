@@ -93,6 +93,12 @@ def _from_rows(rows: list[Row]) -> list[Delivery]:
     return [Delivery(**row) for row in rows]
 
 
+def last_waiting_file(tx: Tx, step_id: int, up_to: int) -> int:
+    select = """SELECT coalesce(max(file_id), 0) AS id FROM deliveries
+                WHERE step_id = %s AND status = 'waiting' AND id <= %s"""
+    return int(one(tx.execute(select, [step_id, up_to]))["id"])
+
+
 def save(tx: Tx, run_id: int, deliveries: Sequence[Delivery]) -> None:
     """Write the deliveries, and bring back what users did meanwhile: a skip, or a deleted connection."""
     by_id = {delivery.id: delivery for delivery in deliveries}
