@@ -25,6 +25,7 @@ _DEADLINE_ADVICE = (
 _COLLECTION_ADVICE = (
     "Ask the partner to collect the files; the mailbox's page shows its logins. Resend any that were removed."
 )
+_DOUBLED_ADVICE = "Tell the partner now, so that it does not act on the same file twice."
 _KEY_ADVICE = (
     "Extend or replace the key, and give Packhorse the new one. If it is a partner's, ask them for it."
 )
@@ -61,7 +62,7 @@ def _of_hold(job: Job, run: Run, url: str) -> Alert:
         if list(codes) == [HoldCode.APPROVAL]
         else ("is held", "are held")
     )
-    advice = [code.advice for code in codes]
+    advice = [code.advice for code in codes] if len(codes) == 1 else ["Each file's line says what to do."]
     advice += [
         f"Until then, later files do not go to {name}, which keeps them in order."
         for name in notice.holds_back
@@ -72,7 +73,12 @@ def _of_hold(job: Job, run: Run, url: str) -> Alert:
         happened_at=run.due_at,
         zone=ZoneInfo(job.timezone),
         headline=f"{job.name}: {what} {verbs[len(files) > 1]}",
-        facts={f"{file.name} (file {file.id})": file.message for file in files},
+        facts={
+            f"{file.name} (file {file.id})": file.message
+            if len(codes) == 1
+            else f"{file.message} {HoldCode(file.code).advice}"
+            for file in files
+        },
         advice=" ".join(advice),
         link=link,
         data={
@@ -90,21 +96,25 @@ def _of_acknowledgement(job: Job, run: Run, url: str) -> Alert:
     link = _link_to(url, [file.id for file in files], query)
     what = files[0].name if len(files) == 1 else f"{len(files)} files"
     verb = "has not answered" if status == "overdue" else status
+    is_doubled = status == "accepted" and any(file.also_sent_as for file in files)
+    twice = ", and has had a second copy" if is_doubled else ""
 
     def outcome(file: AnsweredFile) -> str:
         moment = datetime.fromisoformat(file.answered_at or file.due_at)
         at = f"{moment.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}"
         said = f"{status} at {at}, in {file.answer}" if file.answer else f"an answer was due by {at}"
-        return f"delivered as {file.path}; {said}"
+        remarks = [f"delivered as {file.path}", said]
+        remarks += [f"also delivered as {path}" for path in file.also_sent_as]
+        return "; ".join(remarks + ["its resend has been withdrawn"] * file.resend_withdrawn)
 
     return Alert(
         id=run.params_as(Envelope).id,
         event=notice.event,
         happened_at=run.due_at,
         zone=zone,
-        headline=f"{job.name}: {notice.target} {verb} {what}",
+        headline=f"{job.name}: {notice.target} {verb} {what}{twice}",
         facts={f"{file.name} (file {file.id})": outcome(file) for file in files},
-        advice=acknowledgements.ADVICE.get(status),
+        advice=_DOUBLED_ADVICE if is_doubled else acknowledgements.ADVICE.get(status),
         link=link,
         data={
             "job": {"id": job.id, "name": job.name},

@@ -52,6 +52,11 @@ _WARNINGS = {
         "These files were skipped, but had already got their final names at the partner.",
         "If the partner must not use them, tell the partner now.",
     ),
+    "transfer.held_back": _Warning(
+        "left files waiting",
+        "The target keeps its files in order, and an earlier one is held or has yet to pass its checks.",
+        "Release or discard that file. Those that missed this run then go at once.",
+    ),
     "transfer.repeated": _Warning(
         "may have been repeated",
         "An attempt broke off as it wrote these files, or their ready markers, under their final names. They "
@@ -110,6 +115,10 @@ def _headline(report: Report) -> str:
         outcome = "was offered for collection"
     if report.event == "transfer.succeeded" and not report.run.files:
         outcome = "skipped its files"
+    if report.event == "transfer.held_back":
+        outcome += f" behind {report.run.result['waits_behind']['name']}"
+    if report.event == "transfer.succeeded" and "waits_behind" in report.run.result:
+        outcome = f"sent only the files ahead of {report.run.result['waits_behind']['name']}"
     if report.event == "import.succeeded" and (rejected := report.run.result.get("rows_rejected")):
         outcome = f"rejected {rejected:,} of {report.run.result['rows_read']:,} rows"
     repeats = f" ({report.repeats + 1} times since the last mail)" if report.repeats else ""

@@ -93,7 +93,7 @@ def gather(tx: Tx, job: Job, notice_run: Run, url: str) -> Report:
     values = {
         "run": run.id,
         "step": run.step_id,
-        "failed": run.status is Status.FAILED,
+        "failed": run.status is Status.FAILED or notice.event == "transfer.held_back",
         "success": notice.event == "transfer.succeeded",
         "only": notice.file_ids,
     }

@@ -35,4 +35,4 @@ def unpack_files(attempt: Attempt, resources: WorkerResources) -> None:
 
     with packing.prepared(config.layers) as layers:
         pairing = Pairing(attempt, store, layers) if any(layer.spec.detached for layer in layers) else None
-        process_files(attempt, unpack)
+        process_files(attempt, unpack, lambda file: not (pairing and pairing.is_signature(file)))

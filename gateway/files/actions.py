@@ -12,7 +12,8 @@ from shared.db.pool import Row
 from shared.definitions import kinds
 from shared.definitions.checks import HoldCode
 from shared.definitions.matching import Match
-from shared.endpoints.paths import from_bytes, is_own
+from shared.endpoints.paths import from_bytes
+from shared.runs.skipping import may_have_arrived
 
 NO_COPY = "Retention has removed this file's copy."
 
@@ -89,14 +90,6 @@ def latest(file: Row, step: JobStep) -> Row | None:
     return next((entry for entry in reversed(entries) if entry["step_id"] == step.id), None)
 
 
-def may_have_arrived(delivery: Row) -> bool:
-    if delivery["status"] != "waiting":
-        return False
-    if delivery["phase"] == "writing":
-        return not is_own(from_bytes(delivery["temp_path"]))
-    return bool(delivery["phase"] == "placed" or delivery["rename_unknown"])
-
-
 def refusal_to_skip(delivery: Row | None) -> Problem | None:
     if delivery is None or delivery["status"] != "waiting":
         return Problem(409, "The file does not wait for this target.")
@@ -169,6 +162,8 @@ def _warning_of_resend(state: Row) -> str | None:
 
 
 def _warning_of_first_send(file: Row, step: JobStep) -> str | None:
+    if any((each["kind"], each["status"]) == (kinds.FILE_CHECKS.name, "skipped") for each in file["steps"]):
+        return "This file has not passed the checks that its job had when it came."
     if not (latest(file, step) or step.takes(from_bytes(file["path"]))):
         return f"The match of {step.target} does not take this file."
     return None
@@ -187,6 +182,8 @@ def _go_on(file: Row, step: JobStep) -> Problem | None:
         return Problem(
             409, f"File {file['id']} is held." if file["hold"] else f"File {file['id']} was discarded."
         )
+    if file["checks"] and (last := file["checks"][-1])["status"] == "held":
+        return Problem(409, f"File {file['id']} was given up while it was held. {last['message']}")
     others = {each.kind for each in file["job_steps"]} - {step.kind}
     for entry in file["steps"]:
         if entry["kind"] not in others or entry["status"] == "passed":

@@ -10,7 +10,7 @@ from gateway.files.trails import IS_BEING_SENT
 from gateway.jobs.target_schemas import NO_RENAMING
 from shared.db.pool import Row, Tx, one
 from shared.definitions.steps import Target
-from shared.runs import acknowledgements, queueing, stalled_steps
+from shared.runs import acknowledgements, queueing, skipping, stalled_steps
 
 _GETTING_ITS_NAME = "The file may be getting its final name. Try again when its run has ended."
 
@@ -37,10 +37,6 @@ _PASS_AGAIN = """
     DO UPDATE SET step_id = excluded.step_id, status = 'waiting', queued_at = now(), error = NULL,
                   skipped_by = NULL, finished_at = NULL"""
 _SKIPPED = "status = 'skipped', skipped_by = %(user)s, finished_at = now()"
-_SKIP_DELIVERY = f"""
-    UPDATE deliveries SET {_SKIPPED}, withdraw = true, phase = CASE WHEN phase IS NOT NULL THEN 'writing' END
-    WHERE id = %(id)s"""
-_ASK_TO_SKIP = "UPDATE deliveries SET withdraw = true, skipped_by = %(user)s WHERE id = %(id)s"
 _SKIP_LOADS = f"""
     UPDATE loads l SET {_SKIPPED} WHERE file_id = ANY(%(files)s) AND status IN ('waiting', 'failed')
       AND NOT EXISTS (SELECT FROM loads WHERE file_id = l.file_id AND id > l.id)"""
@@ -85,7 +81,7 @@ def send_again(tx: Tx, file_id: int, step: JobStep, if_exists: str | None, new_s
     last = _latest_delivery(tx, file_id, step.id)
     if last and last["unconfirmed"]:
         tx.execute(_SETTLE, [last["id"]])
-    elif last and actions.may_have_arrived(last) and if_exists not in (None, last["if_exists"]):
+    elif last and skipping.may_have_arrived(last) and if_exists not in (None, last["if_exists"]):
         raise Problem(409, _GETTING_ITS_NAME)
     if new_seq and last and last["status"] == "waiting" and last["seq_is_final"]:
         _drop_number(tx, last, step)
@@ -95,7 +91,7 @@ def send_again(tx: Tx, file_id: int, step: JobStep, if_exists: str | None, new_s
 
 
 def _drop_number(tx: Tx, delivery: Row, step: JobStep) -> None:
-    if step.is_running or (actions.may_have_arrived(delivery) and not delivery["unconfirmed"]):
+    if step.is_running or (skipping.may_have_arrived(delivery) and not delivery["unconfirmed"]):
         raise Problem(409, _GETTING_ITS_NAME)
     tx.execute(_DROP_NUMBER, [delivery["id"]])
 
@@ -117,9 +113,7 @@ def skip_delivery(tx: Tx, file_id: int, step_id: int) -> bool:
     if refusal := actions.refusal_to_skip(delivery):
         raise refusal
     assert delivery
-    # In doubt only a worker can find out, and it tells the owner if the skip came too late.
-    update = _ASK_TO_SKIP if actions.may_have_arrived(delivery) else _SKIP_DELIVERY
-    tx.execute(update, {"id": delivery["id"], "user": caller().name})
+    skipping.skip(tx, delivery, caller().name)
     return delivery["phase"] is None
 
 

@@ -1,3 +1,4 @@
+from gateway.api.access import caller
 from gateway.api.context import transaction
 from gateway.api.parsing import Blueprint
 from gateway.api.problems import Problem, invalid
@@ -21,6 +22,7 @@ def release(choice: Json, id: int) -> Json:
     """
     with transaction() as tx:
         file, entry = _held(tx, "release", id, choice)
+        _require_this_hold_is_meant(file, choice)
         holds.release(tx, file, entry, _target_id(file, entry, choice.get("target")), choice.get("reason"))
         return audited(tx, "release", file, hold=file["hold"], **choice)
 
@@ -59,6 +61,22 @@ def _held(tx: Tx, action: str, file_id: int, choice: Json) -> tuple[Row, Row]:
     if refusal := hold_actions.refusal(action, file):
         raise refusal
     return file, entry
+
+
+def _require_this_hold_is_meant(file: Row, choice: Json) -> None:
+    """Or a request that is sent twice would also pass the next check, which may be the approval."""
+    hold = file["hold"]
+    if choice.get("code", hold["code"]) != hold["code"]:
+        raise Problem(
+            409, f"File {file['id']} is now held as {hold['code']}, so nothing was done. {hold['message']}"
+        )
+    has_released = any((each["status"], each["by"]) == ("released", caller().name) for each in file["checks"])
+    if has_released and not choice.keys() & {"code", "seen"}:
+        raise Problem(
+            409,
+            f"You have released file {file['id']} once already. It is now held for another cause: "
+            f"{hold['message']} To release it from that too, give the code {hold['code']}.",
+        )
 
 
 def _target_id(file: Row, entry: Row, name: str | None) -> int | None:

@@ -10,7 +10,7 @@ from shared.definitions import kinds
 from shared.definitions.checks import Outcome
 from shared.definitions.steps import Target
 from shared.endpoints.paths import from_bytes
-from shared.runs import ledger, queueing, routing
+from shared.runs import held_back, ledger, queueing, routing
 from shared.runs.ledger import FileStatus
 
 _END = """
@@ -49,14 +49,16 @@ def recheck(tx: Tx, entry: Row) -> None:
 
 def discard(tx: Tx, file: Row, entry: Row, reason: str | None) -> None:
     _end(tx, entry, "discarded", FileStatus.DISCARDED, reason)
+    tx.execute("DELETE FROM possible_answers WHERE file_id = %s", [file["id"]])
     wake_those_behind(tx, file["job_id"])
 
 
 def wake_those_behind(tx: Tx, job_id: int) -> None:
-    """An ordered target, or an import that takes a pickup's files together, may have waited for the file."""
+    """Others may have waited for a file that is given up: to keep their order, or to be loaded with it."""
+    held_back.send_if_free(tx, job_id)
     for step in ledger.awaited_steps(tx, job_id):
         is_ordered = step.kind is kinds.DELIVERY and step.definition_as(Target).ordered
-        if step.runs_on_arrival and (is_ordered or step.kind is kinds.IMPORT):
+        if step.runs_on_arrival and (is_ordered or step.kind in (kinds.IMPORT, kinds.UNPACK)):
             queueing.announce_arrival(tx, step.id, None)
 
 

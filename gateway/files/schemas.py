@@ -257,6 +257,9 @@ class DiscardSchema(SeenSchema):
 
 
 class ReleaseSchema(DiscardSchema):
+    code = choice(
+        *(code.value for code in HoldCode), about="The hold that you mean. If it is another, it is a 409."
+    )
     target = Name(about="For a file that no target takes: send it to this one.")
 
 

@@ -21,7 +21,7 @@ from shared.definitions.steps import Target
 from shared.definitions.templates import Naming
 from shared.errors import Failure
 from shared.pickup import seen_files, settling_files
-from shared.runs import acknowledgements, ledger, queueing, stalled_steps
+from shared.runs import acknowledgements, held_back, ledger, queueing, stalled_steps
 from shared.runs.records import Step
 from shared.scheduling import schedule
 from shared.scheduling.retry import policy_of
@@ -80,6 +80,7 @@ def store_steps(
     if not force:
         numbers.require_none_restarted(tx, list(stored.values()), added, naming)
     remove_steps(tx, list(stored.values()), force)
+    held_back.send_if_free(tx, job_id)
     lost_checks = any(step.kind is kinds.FILE_CHECKS for step in stored.values())
     for step in ledger.awaited_steps(tx, job_id):
         if step.id in rescheduled or (lost_checks and step.runs_on_arrival):

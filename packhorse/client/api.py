@@ -65,6 +65,7 @@ class Api:
         if reply.status_code == 401:
             raise Stop(Exit.DENIED, f"PACKHORSE_TOKEN: {document['detail']}")
         if not reply.is_success:
+            document["detail"] = document["detail"].replace("?force=true", "--force")
             raise Refused(reply.status_code, document)
         return document
 

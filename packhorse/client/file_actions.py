@@ -35,11 +35,11 @@ def resend(
 @click.command()
 @file_argument
 @_target_option
-@click.option("--step", metavar="KIND", help="In place of a target: import, or unpack.")
+@click.option("--step", metavar="KIND", help="In place of a target: import, unpack or checks.")
 @yes_option
 @json_option
 def skip(id: int, target: str | None, step: str | None, yes: bool, as_json: bool) -> None:
-    """Give up a file's waiting delivery, or its waiting or failed import or unpacking."""
+    """Give up a file's waiting delivery, or its waiting or failed import, unpacking or checks."""
     _act("skip", id, {"target": target, "step": step}, {}, yes, as_json)
 
 

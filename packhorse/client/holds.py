@@ -30,12 +30,17 @@ _held_argument = click.argument("id", metavar="FILE_ID", type=click.IntRange(1),
 @click.command()
 @_held_argument
 @click.option("--target", metavar="NAME", help="For a file that no target takes: send it to this one.")
+@click.option(
+    "--code", metavar="CODE", help="The hold that you mean. Needed for your second release of a file."
+)
 @reason_option
 @yes_option
 @json_option
-def release(id: int, target: str | None, reason: str | None, yes: bool, as_json: bool) -> None:
+def release(
+    id: int, target: str | None, code: str | None, reason: str | None, yes: bool, as_json: bool
+) -> None:
     """Let a held file go on, or approve it. Later checks still apply."""
-    _end_hold("release", id, {"target": target, "reason": reason}, yes, as_json)
+    _end_hold("release", id, {"target": target, "code": code, "reason": reason}, yes, as_json)
 
 
 @click.command()
@@ -69,6 +74,8 @@ def _end_hold(action: str, id: int, choices: Json, yes: bool, as_json: bool) -> 
     heed(offers.get(target, offers.get(None, {})).get("warning"), yes)
     # It is the same for all that can end one hold, and a held file can always be discarded.
     seen = next((each["seen"] for each in file["actions"] if each["action"] == "discard"), None)
+    if action == "release" and any(outcome["status"] == "released" for outcome in file["checks"]):
+        seen = None  # The command may be a repeat, and its user may not have seen this hold.
     perform(api, action, id, choices | {"seen": seen}, as_json)
 
 

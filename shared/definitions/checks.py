@@ -77,7 +77,7 @@ _ADVICE = {
     HoldCode.WRONG_SIZE: "Ask the sender whether the file is right. Then release or discard it.",
     HoldCode.DUPLICATE: "Discard it, unless the sender confirms that it is meant to go a second time.",
     HoldCode.APPROVAL: "Have someone who neither uploaded nor triggered it release it, or discard it.",
-    HoldCode.UNROUTED: "Correct a target's match and release it, release it to a target, or discard it.",
+    HoldCode.UNROUTED: "Correct the match or acknowledgement meant for it, or release or discard it.",
 }
 
 

@@ -3,10 +3,8 @@
 import posixpath
 import re
 from collections.abc import Sequence
-from string import Formatter
 
 from shared.definitions import braces
-from shared.definitions.steps import Acknowledgement
 from shared.definitions.templates import expand, fields_in, name_values
 from shared.pickup.globs import Exclusions
 
@@ -38,15 +36,3 @@ def answer_patterns(template: str | None, delivered_path: str, suffix: str, seq:
     paths = dict.fromkeys([delivered_path, delivered_path.removesuffix(suffix)])
     names = [expand(template.replace("*", _ANY_TEXT), name_values(path) | {"seq": seq}) for path in paths]
     return [like_pattern(name).replace(_ANY_TEXT, "%") for name in names if len(name) <= _LONGEST_NAME]
-
-
-def possible_answers(acknowledgement: Acknowledgement) -> Match:
-    """The names that could answer some delivery."""
-    return Match(
-        [
-            "".join(
-                braces.escape(text) + ("*" if field else "") for text, field, _, _ in Formatter().parse(each)
-            )
-            for each in filter(None, [acknowledgement.name, acknowledgement.rejected_name])
-        ]
-    )

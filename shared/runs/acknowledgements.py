@@ -34,7 +34,7 @@ _AWAIT = """
     ON CONFLICT (delivery_id) DO UPDATE SET
         answer_job_id = excluded.answer_job_id, names = excluded.names, due_at = excluded.due_at,
         rejected_names = excluded.rejected_names, has_wildcard = excluded.has_wildcard,
-        status = CASE WHEN excluded.due_at > now() THEN 'awaited' ELSE a.status END"""
+        status = CASE WHEN a.status = 'overdue' AND excluded.due_at > now() THEN 'awaited' ELSE a.status END"""
 _CLOSE_EARLIER = """
     UPDATE acknowledgements a SET is_open = false FROM deliveries new, deliveries earlier
     WHERE new.id = ANY(%s) AND (earlier.file_id, earlier.step_id) = (new.file_id, new.step_id)
@@ -43,14 +43,24 @@ _CLOSE_EARLIER = """
 _LOOK_AGAIN = """
     UPDATE possible_answers SET is_due = true WHERE job_id = %s AND NOT is_due
       AND arrived_at >= (SELECT min(began_at) FROM deliveries WHERE id = ANY(%s))"""
-_UNANSWERED = "FROM acknowledgements WHERE step_id = ANY(%s) AND is_open AND answer_id IS NULL"
+# One that has been accepted may yet be rejected.
+_ANSWERABLE = """
+    SELECT delivery_id FROM acknowledgements WHERE step_id = %s
+      AND (is_open AND answer_id IS NULL OR status = 'accepted' AND due_at > now() - interval '90 days')"""
+_STOP_WAITING = """
+    DELETE FROM acknowledgements WHERE step_id = ANY(%s) AND is_open AND status = 'awaited'"""
 
 
 def await_answers(tx: Tx, step_id: int, delivery_ids: Sequence[int]) -> None:
     """For deliveries that have been made, if their target has an `acknowledgement`."""
+    if _expect(tx, step_id, delivery_ids):
+        tx.execute(_CLOSE_EARLIER, [list(delivery_ids)])
+
+
+def _expect(tx: Tx, step_id: int, delivery_ids: Sequence[int]) -> bool:
     step = tx.execute(_TARGET, [step_id]).fetchone() if delivery_ids else None
     if step is None:
-        return
+        return False
     ids, target = list(delivery_ids), parse(Target, step["spec"])
     wanted = target.acknowledgement
     assert wanted
@@ -61,8 +71,8 @@ def await_answers(tx: Tx, step_id: int, delivery_ids: Sequence[int]) -> None:
         "rows": Jsonb([_names(target, delivery) for delivery in tx.execute(_DELIVERIES, [ids])]),
     }
     tx.execute(_AWAIT, values)
-    tx.execute(_CLOSE_EARLIER, [ids])
     tx.execute(_LOOK_AGAIN, [wanted.job, ids])
+    return True
 
 
 def _names(target: Target, delivery: Row) -> Json:
@@ -79,13 +89,12 @@ def _names(target: Target, delivery: Row) -> Json:
 
 
 def follow_edit(tx: Tx, step_id: int) -> None:
-    """Have the deliveries that still await an answer go by the target's new `acknowledgement`."""
-    unanswered = [row["delivery_id"] for row in tx.execute(f"SELECT delivery_id {_UNANSWERED}", [[step_id]])]
-    await_answers(tx, step_id, unanswered)
+    """Have the deliveries that could still be answered go by the target's new `acknowledgement`."""
+    _expect(tx, step_id, [row["delivery_id"] for row in tx.execute(_ANSWERABLE, [step_id])])
 
 
 def stop_waiting(tx: Tx, step_ids: Sequence[int]) -> None:
     """For targets that no longer expect answers. What has been rejected or is overdue stays on record."""
-    tx.execute(f"DELETE {_UNANSWERED} AND status = 'awaited'", [list(step_ids)])
+    tx.execute(_STOP_WAITING, [list(step_ids)])
     update = "UPDATE acknowledgements SET is_open = false WHERE step_id = ANY(%s) AND is_open"
     tx.execute(update, [list(step_ids)])

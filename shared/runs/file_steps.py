@@ -28,17 +28,24 @@ _FAILURES = """
     SELECT f.path, w.error->>'code' AS code, w.error->>'message' AS message
     FROM file_steps w JOIN files f ON f.id = w.file_id
     WHERE w.run_id = %s AND w.error IS NOT NULL ORDER BY f.id"""
+_ORDERED_TARGETS = "SELECT FROM steps WHERE job_id = %s AND removed_at IS NULL AND spec->'ordered' = 'true'"
 _LOAD_AGAIN = """
     INSERT INTO loads (file_id, step_id) SELECT file_id, s.id FROM unnest(%s::bigint[]) file_id, steps s
     WHERE s.job_id = %s AND s.kind = 'import' AND s.removed_at IS NULL ON CONFLICT DO NOTHING"""
 
 
-def process_files(attempt: Attempt, work: Callable[[WaitingFile], Sequence[NewFile] | None]) -> None:
+def process_files(
+    attempt: Attempt,
+    work: Callable[[WaitingFile], Sequence[NewFile] | None],
+    has_a_place: Callable[[WaitingFile], bool] = lambda _: True,
+) -> None:
     """Call `work` for each file that waits for the attempt's step, oldest first.
 
     If it returns, the file has passed. For a kind that yields files it returns those, once they are durable.
     If it raises `FileFailure`, that file goes no further: for now if the code may be retried, else for good.
     After a crash it may get the same file again, but only one outcome is ever recorded.
+
+    Before an ordered target, a file that must wait holds back the rest, if it `has_a_place` in that order.
     """
     for file in _backlog(attempt):
         try:
@@ -47,6 +54,9 @@ def process_files(attempt: Attempt, work: Callable[[WaitingFile], Sequence[NewFi
             status = FileStatus.WAITING if failure.code.retry else FileStatus.FAILED
             with attempt.transaction() as tx:
                 _record(tx, attempt, file, status, failure=failure)
+                keeps_order = tx.execute(_ORDERED_TARGETS, [attempt.job.id]).rowcount
+            if keeps_order and status is FileStatus.WAITING and has_a_place(file):
+                break
             continue
         crash_points.reach("before_release")
         with attempt.transaction() as tx:

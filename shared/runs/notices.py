@@ -90,6 +90,9 @@ class AnsweredFile:
     answer_id: int | None
     answer: str | None
     answered_at: str | None
+    also_sent_as: list[str]
+    """Its other deliveries to the target, but for those that were rejected."""
+    resend_withdrawn: bool
 
 
 @dataclass(frozen=True, kw_only=True)

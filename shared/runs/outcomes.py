@@ -15,6 +15,7 @@ from shared.pickup import seen_files, settling_files
 from shared.runs import (
     connection_limits,
     fencing,
+    held_back,
     holds,
     ledger,
     locks,
@@ -102,6 +103,8 @@ def finish_empty_polls(tx: Tx, leases: Mapping[int, UUID]) -> set[int]:
 def _follow_on(tx: Tx, job: Job, step: Step, run: Run) -> None:
     if run.kind.yields_files or run.kind.is_per_file:
         _wake_later_steps(tx, job, run)
+    if run.kind is kinds.FILE_CHECKS:
+        held_back.send_if_free(tx, job.id)
     if run.has_arrivals:
         holds.announce(tx, job, run.id)
     if job.success_job_id:
@@ -112,6 +115,8 @@ def _follow_on(tx: Tx, job: Job, step: Step, run: Run) -> None:
     if run.follow_up and step.id in {waiting.id for waiting in ledger.awaited_steps(tx, job.id)}:
         queueing.announce_arrival(tx, step.id, run.parent_id)
     stalled_steps.note_end(tx, job, step, run)
+    if run.kind is kinds.DELIVERY:
+        held_back.note_end(tx, job, step, run)
     if run.status is Status.CANCELLED or _is_fruitless_resume(run):
         return
     if "settling" in run.result:

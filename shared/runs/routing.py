@@ -7,14 +7,17 @@ from functools import cached_property
 from shared.db.pool import Row, Tx, now
 from shared.definitions import kinds
 from shared.definitions.checks import Hold, HoldCode, Outcome
-from shared.definitions.matching import Match, possible_answers
-from shared.definitions.parsing import parse
-from shared.definitions.steps import Acknowledgement
+from shared.definitions.matching import Match
 
 UNROUTED = Hold(HoldCode.UNROUTED, "No target's match takes this file, and the job has no import.")
+UNMATCHED = Hold(
+    HoldCode.UNROUTED,
+    "It answers no delivery that awaits one, and no target takes it. It may be a rejection under a name that "
+    "the acknowledgement does not expect.",
+)
 
 _STEPS = """
-    SELECT id, job_id, kind, spec->'match' AS match, spec->'acknowledgement' AS acknowledgement FROM steps
+    SELECT id, job_id, kind, spec->'match' AS match FROM steps
     WHERE (job_id = %(job)s OR answer_job_id = %(job)s) AND removed_at IS NULL ORDER BY position"""
 _TO_STEP = "INSERT INTO file_steps (file_id, step_id, kind) SELECT unnest(%s::bigint[]), %s, %s"
 _TO_TARGETS = "INSERT INTO deliveries (file_id, step_id) SELECT * FROM unnest(%s::bigint[], %s::bigint[])"
@@ -27,6 +30,10 @@ _HOLD = f"""
     ON CONFLICT (file_id, kind) DO UPDATE SET status = 'held', hold = excluded.hold, hold_is_told = false,
         outcomes = file_steps.outcomes || excluded.outcomes, run_id = excluded.run_id, error_at = now(),
         finished_at = NULL"""
+_END_HOLD = f"""
+    UPDATE file_steps SET status = 'passed', hold = NULL, finished_at = now(),
+           outcomes = outcomes || %s::jsonb
+    WHERE file_id = %s AND kind = '{kinds.ROUTING}' AND status = 'held'"""
 
 Paths = Mapping[int, str]
 """By a file's id, its path below the source's folder."""
@@ -42,16 +49,15 @@ class Routes:
     targets: dict[int, Sequence[str]]
     """Their `match` by their ids."""
     import_id: int | None
-    answered_targets: list[Acknowledgement]
-    """Of the other jobs whose answers this one brings."""
+    brings_answers: bool
+    """Whether another job's target awaits its files as acknowledgements."""
 
     def targets_of(self, path: str) -> list[int]:
         return [id for id, match in self._matches.items() if match.takes(path)]
 
     def takes(self, path: str) -> bool:
         """A job with no target and no import is meant just to keep its files."""
-        is_wanted = self.import_id or not self.targets or self.targets_of(path)
-        return bool(is_wanted) or any(names.takes(path) for names in self._answers)
+        return bool(self.import_id or not self.targets or self.targets_of(path))
 
     def only_to(self, target_id: int) -> "Routes":
         """With just this target, whatever its `match`."""
@@ -60,10 +66,6 @@ class Routes:
     @cached_property
     def _matches(self) -> dict[int, Match]:
         return {id: Match(globs) for id, globs in self.targets.items()}
-
-    @cached_property
-    def _answers(self) -> list[Match]:
-        return [possible_answers(each) for each in self.answered_targets]
 
 
 def routes_of(tx: Tx, job_id: int) -> Routes:
@@ -74,7 +76,7 @@ def routes_of(tx: Tx, job_id: int) -> Routes:
         {step["id"]: step["kind"] for step in steps if _is_per_file(step)},
         {step["id"]: step["match"] or () for step in steps if step["kind"] == kinds.DELIVERY.name},
         next((step["id"] for step in steps if step["kind"] == kinds.IMPORT.name), None),
-        [parse(Acknowledgement, row["acknowledgement"]) for row in rows if row["job_id"] != job_id],
+        any(row["job_id"] != job_id for row in rows),
     )
 
 
@@ -93,11 +95,20 @@ def send_on(tx: Tx, job_id: int, run_id: int, files: Paths, after: int | None = 
         tx.execute(_TO_STEP, [list(files), ahead[0], routes.per_file_steps[ahead[0]]])
         return
     dispatch(tx, routes, files)
-    if unrouted := [id for id, path in files.items() if not routes.takes(path)]:
-        held = Outcome(
-            check="", type=kinds.ROUTING, status="held", at=now(tx).isoformat(), **asdict(UNROUTED)
-        )
-        tx.execute(_HOLD, [unrouted, routes.source_id, asdict(UNROUTED), asdict(held), run_id])
+    unrouted = [id for id, path in files.items() if not routes.takes(path)]
+    if unrouted and not routes.brings_answers:  # Else the scheduler holds those that answer nothing.
+        hold(tx, routes, run_id, unrouted, UNROUTED)
+
+
+def hold(tx: Tx, routes: Routes, run_id: int, file_ids: list[int], cause: Hold) -> None:
+    held = Outcome(check="", type=kinds.ROUTING, status="held", at=now(tx).isoformat(), **asdict(cause))
+    tx.execute(_HOLD, [file_ids, routes.source_id, asdict(cause), asdict(held), run_id])
+
+
+def end_hold(tx: Tx, file_id: int) -> None:
+    """If the file was held as unmatched. It has turned out to be an answer."""
+    passed = Outcome(check="", type=kinds.ROUTING, status="passed", at=now(tx).isoformat())
+    tx.execute(_END_HOLD, [asdict(passed), file_id])
 
 
 def dispatch(tx: Tx, routes: Routes, files: Paths) -> None:
@@ -107,5 +118,5 @@ def dispatch(tx: Tx, routes: Routes, files: Paths) -> None:
         tx.execute(_TO_TARGETS, [list(column) for column in zip(*pairs, strict=True)])
     if routes.import_id:
         tx.execute(_TO_IMPORT, [list(files), routes.import_id])
-    if routes.answered_targets:
+    if routes.brings_answers:
         tx.execute(_MAY_ANSWER, [list(files)])

@@ -175,12 +175,47 @@ def test_answer_counts_only_once_it_has_passed_its_own_jobs_steps(stack, api, ne
     reach(api, file, acknowledgement="accepted")
 
 
-def test_answer_is_not_held_as_unrouted(api, folder, new_job, answers):
-    api.edit(answers, targets=[folder.target("statements/", match=["*.camt"])])
-    send(api, new_job())
+@pytest.mark.parametrize("has_target", [False, True])
+def test_only_what_answers_nothing_is_held(stack, api, folder, new_job, answers, has_target):
+    api.edit(answers, targets=[folder.target("statements/", match=["*.camt"])] * has_target)
+    job = new_job(rejected_name="{stem}.nak")
+    file = send(api, job)
 
-    assert api.upload(answers, "pay.ack")["hold"] is None
-    assert api.upload(answers, "pay.pdf")["hold"]["code"] == "unrouted"
+    for name in ("pay.ack", "pay.ack", "pay.nack"):
+        api.upload(answers, name)
+    compared(stack)
+
+    assert [each["status"] for each in api.files(answers)] == ["stored", "stored", "held"]
+    assert stack.subjects(answers) == ["pay.nack is held"]
+    api.edit(job, targets=[folder.target(acknowledgement={"job": answers["name"], **NAMES})])
+    reach(api, file, acknowledgement="rejected")
+    assert troubles(api, answers) == []
+
+
+def test_acceptance_withdraws_a_resend_that_still_waits(stack, api, folder, new_job, answers):
+    job = new_job({"schedule": {"type": "manual"}})
+    file = api.upload(job, "pay.xml")
+    api.run(job, target="bank")
+    act(api, "resend", file, 202, target="bank")
+
+    api.upload(answers, "pay.ack")
+
+    deliveries = reach(api, file, acknowledgement="accepted")["deliveries"]
+    assert [each["status"] for each in deliveries] == ["delivered", "skipped"]
+    assert any("its resend has been withdrawn" in text(mail) for mail in stack.mails(job))
+
+
+def test_acceptance_of_a_file_that_has_gone_again_is_a_warning(stack, api, new_job, answers):
+    job = api.edit(new_job({"path": "in/{seq}.xml"}), notify="on_error")
+    file = send(api, job)
+    act(api, "resend", file, 202, target="bank", new_seq=True)
+    api.settle(job)
+
+    for name in ("1.ack", "2.ack"):
+        api.upload(answers, name)
+        compared(stack)
+
+    assert stack.subjects(job) == ["bank accepted pay.xml, and has had a second copy"] * 2
 
 
 def test_corrected_name_finds_the_answer_that_has_come(stack, api, folder, new_job, answers):

@@ -87,7 +87,7 @@ def test_whole_story(stack, api, admin, new_place, scanner, gpg, tmp_path):
     assert len(bank.contents("in")) == 1
     for file in (again, virus, invalid):
         act(api, "discard", file)
-    api.run(payments, target="bank")
+    reach(api, april, status="delivered")
 
     # The numbers have no gap where the discarded files were.
     (first, sealed_first), (second, sealed_second) = sorted(bank.contents("in").items())

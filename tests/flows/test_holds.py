@@ -137,6 +137,42 @@ def test_release_passes_only_the_check_that_held_the_file(api, admin, folder):
     assert "not held" in act(admin, "release", file, 409)["detail"]
 
 
+def test_release_that_is_sent_twice_approves_nothing(stack, api, admin, folder):
+    job = api.job(checks=[SMALL, APPROVAL], targets=[folder.target()])
+    file = reach(api, api.upload(job, "pay", LARGE), status="held")
+    act(admin, "release", file)
+    api.settle(job)
+
+    assert "give the code approval" in act(admin, "release", file, 409)["detail"]
+    act(admin, "release", file, 409, code="wrong_size")
+    stack.packhorse("release", str(file["id"]), "--yes", status=1)
+    stack.packhorse("release", str(file["id"]), "--code", "approval")
+
+    reach(api, file, status="delivered")
+
+
+@pytest.mark.parametrize(("action", "sent"), [("release", "123"), ("discard", "13")])
+def test_files_that_missed_their_run_are_told_of_and_go_once_they_can(stack, api, folder, action, sent):
+    job = api.job(checks=[SMALL], targets=[folder.target(ordered=True, schedule={"type": "manual"})])
+    _, held, missed = (api.upload(job, name, LARGE if name == "2" else b"") for name in "123")
+    api.settle(job)
+    for _ in range(2):
+        api.run(job, target="bank")
+    api.upload(job, "4")
+    api.settle(job)
+    assert stack.subjects(job) == [
+        "2 is held",
+        "delivery to bank left files waiting behind 2",
+        "delivery to bank sent only the files ahead of 2",
+    ]
+
+    act(api, action, held)
+
+    reach(api, missed, status="delivered")
+    api.settle(job)
+    assert sorted(folder.contents("in")) == list(sent)
+
+
 def test_uploader_can_not_approve_even_what_came_out_of_the_upload(stack, api, admin, outsider, folder):
     source = {"type": "upload", "unpack": [{"type": "gzip"}]}
     job = api.job(source, checks=[APPROVAL], targets=[folder.target()])
@@ -229,6 +265,7 @@ def test_removing_the_checks_lets_no_held_file_through(api, folder):
 
     reach(api, behind, status="delivered")
     assert (look(api, held)["status"], list(folder.contents())) == ("skipped", ["in/2"])
+    assert "given up while it was held" in act(api, "resend", held, 409, target="bank")["detail"]
 
 
 @pytest.mark.parametrize(

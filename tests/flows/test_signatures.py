@@ -69,6 +69,19 @@ def test_daily_file_pairs_with_its_own_signature_in_any_order(api, gpg, job, fol
     assert api.last(job, "unpack")["status"] == "succeeded"
 
 
+def test_late_signature_does_not_change_the_order_of_a_numbered_target(api, gpg, job, folder):
+    api.edit(job, targets=[folder.target("in/{seq}_{name}")])
+    api.upload(job, "lone.sig", signature(gpg, b"never comes"))
+    for name in ("a", "b"):
+        api.upload(job, name, name.encode())
+
+    for name in ("b", "a"):
+        api.upload(job, f"{name}.sig", signature(gpg, name.encode()))
+        api.settle(job)
+
+    assert folder.contents("in") == {"1_a": b"a", "2_b": b"b"}
+
+
 def test_signature_vouches_once_so_a_repeated_file_waits_for_its_own(api, gpg, job, folder):
     *_, again = send(api, gpg, job, "F1", "S1", "F1")
 

@@ -20,13 +20,14 @@ _NEXT = """
                AS cleared
     FROM file_steps w JOIN files f ON f.id = w.file_id
     WHERE w.step_id = %s AND w.status = 'waiting' AND w.file_id > %s ORDER BY w.file_id LIMIT %s"""
-# A file that was discarded went nowhere, and one that is to be unpacked does not go on itself.
+# A file that was given up went nowhere, and one that is to be unpacked does not go on itself.
 _TWINS = f"""
     SELECT this.id AS file_id, twin.* FROM files this, LATERAL (
         SELECT f.id, f.name, f.arrived_at FROM files f
         WHERE {same_content("f", "this")} AND f.id < this.id AND f.arrived_at > this.arrived_at - %s
           AND NOT EXISTS (
-              SELECT FROM file_steps WHERE file_id = f.id AND (status = 'discarded' OR kind = 'unpack'))
+              SELECT FROM file_steps
+              WHERE file_id = f.id AND (status IN ('discarded', 'skipped') OR kind = 'unpack'))
         ORDER BY f.id DESC LIMIT 1) twin
     WHERE this.id = ANY(%s) AND this.size > 0"""
 _RECORD = """

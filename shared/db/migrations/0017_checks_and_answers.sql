@@ -29,6 +29,8 @@ CREATE INDEX ON job_checkers (connection_id);
 CREATE INDEX ON deliveries (step_id, file_id, id) WHERE status = 'waiting' OR phase IS NOT NULL;
 
 ALTER TABLE steps
+    -- For a target with a schedule, the last delivery that a run had to leave behind an unchecked file.
+    ADD held_back_up_to bigint,
     ADD answer_job_id bigint GENERATED ALWAYS AS ((spec->'acknowledgement'->>'job')::bigint) STORED;
 CREATE INDEX ON steps (answer_job_id) WHERE answer_job_id IS NOT NULL;
 
