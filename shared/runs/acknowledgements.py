@@ -34,7 +34,8 @@ _AWAIT = """
     ON CONFLICT (delivery_id) DO UPDATE SET
         answer_job_id = excluded.answer_job_id, names = excluded.names, due_at = excluded.due_at,
         rejected_names = excluded.rejected_names, has_wildcard = excluded.has_wildcard,
-        status = CASE WHEN a.status = 'overdue' AND excluded.due_at > now() THEN 'awaited' ELSE a.status END"""
+        status = CASE WHEN a.status = 'overdue' AND excluded.due_at > now() THEN 'awaited'
+                      ELSE a.status END"""
 _CLOSE_EARLIER = """
     UPDATE acknowledgements a SET is_open = false FROM deliveries new, deliveries earlier
     WHERE new.id = ANY(%s) AND (earlier.file_id, earlier.step_id) = (new.file_id, new.step_id)
