@@ -6,7 +6,6 @@ connections:
     host: 127.0.0.1
     username: statements
     password: ${BANK_PASSWORD}
-    host_keys: []  # the fingerprint that `trust` shows
   - name: ledger
     type: postgres
     url: ${WAREHOUSE_URL}

@@ -9,7 +9,6 @@ connections:
     host: 127.0.0.1
     username: shipments
     password: ${ACME_PASSWORD}
-    host_keys: []  # the fingerprint that `trust` shows
 
 jobs:
   - name: nightly-shipments

@@ -6,7 +6,6 @@ connections:
     host: 127.0.0.1
     username: orders
     password: ${ACME_PASSWORD}
-    host_keys: []  # the fingerprint that `trust` shows
   - name: archive
     type: local
     root: /srv/archive

@@ -9,7 +9,6 @@ connections:
     username: jump
     password: ${BASTION_PASSWORD}
     proxy: ${PROXY_URL}  # such as http://user:password@proxy.example.com:3128
-    host_keys: []  # the fingerprint that `trust` shows
   - name: mill
     type: sftp
     via: mill-bastion
@@ -17,7 +16,6 @@ connections:
     username: stock
     password: ${MILL_PASSWORD}
     legacy_algorithms: true  # only if a check's error names it
-    host_keys: []
   - name: stock-lists
     type: local
     root: /srv/stock-lists

@@ -6,7 +6,6 @@ connections:
     host: 127.0.0.1
     username: orders
     password: ${ACME_PASSWORD}
-    host_keys: []  # the fingerprint that `trust` shows
   - name: erp-share
     type: smb  # \\127.0.0.1\erp\Interfaces
     host: 127.0.0.1

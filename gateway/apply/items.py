@@ -1,10 +1,9 @@
-"""Which definition each item of a file means, and in what order to save them."""
+"""Which definition each item of a file means."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
 
 from marshmallow import EXCLUDE, Schema, ValidationError
 
@@ -13,6 +12,7 @@ from gateway.api.definitions import Definitions, OwnerQuery
 from gateway.api.problems import Problem, invalid
 from gateway.apply import queries
 from gateway.apply.kinds import KINDS
+from gateway.apply.references import Identity
 from shared.db.pool import Row, Tx
 from shared.definitions.fields import Name, by_field
 from shared.definitions.parsing import Json
@@ -21,8 +21,6 @@ from shared.definitions.parsing import Json
 class _Names(Schema):
     name = Name(required=True)
     owner = Name(load_default=None)
-    run_on_failure = Name(load_default=None)
-    run_on_success = Name(load_default=None)
 
 
 @dataclass
@@ -33,9 +31,22 @@ class Item:
     document: Json
     name: str
     owner: str | None
-    run_on_failure: str | None
-    run_on_success: str | None
     current: Row | None = None
+    """As it was before this apply."""
+    saved: Row | None = None
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.kind.noun, self.owner, self.name)
+
+    def outcome(self, result: str, changes: Json) -> Json:
+        return {
+            "kind": self.kind.noun,
+            "name": self.name,
+            "owner": self.owner,
+            "result": result,
+            "changes": changes,
+        }
 
 
 @contextmanager
@@ -52,7 +63,7 @@ def blaming(place: str) -> Iterator[None]:
 
 
 def find_items(tx: Tx, setup: Json) -> list[Item]:
-    """The items, each after those that it refers to, and with its stored row locked."""
+    """The items, kind by kind, each with its stored row locked."""
     lists = {plural: _read(plural, setup[plural]) for plural in KINDS}
     # Jobs first, as the workers lock: the other way round could deadlock with a run that is ending.
     for plural in reversed(KINDS):
@@ -72,13 +83,7 @@ def _read(plural: str, documents: list[Json]) -> list[Item]:
             owner = (names["owner"] or caller().name) if issubclass(kind.filters, OwnerQuery) else None
             if (owner, names["name"]) in items:
                 raise invalid("name", f"An earlier {kind.noun} in this list has the same name.")
-        items[owner, names["name"]] = Item(kind, place, document, **names | {"owner": owner})
-    followers = {
-        key: [(item.owner, name or "") for name in (item.run_on_failure, item.run_on_success)]
-        for key, item in items.items()
-    }
-    with suppress(CycleError):  # Saving refuses a cycle, and names the field.
-        return [items[key] for key in TopologicalSorter(followers).static_order() if key in items]
+        items[owner, names["name"]] = Item(kind, place, document, names["name"], owner)
     return list(items.values())
 
 

@@ -6,8 +6,10 @@ from gateway.counters.queries import Counters
 from gateway.imports.queries import Imports
 from gateway.jobs.queries import Jobs
 from gateway.keys.queries import Keys
+from gateway.users.queries import Users
+from gateway.users.teams import Teams
 
 KINDS: dict[str, Definitions] = {
-    f"{kind.noun}s": kind for kind in (Connections(), Imports(), Counters(), Keys(), Jobs())
+    f"{kind.noun}s": kind for kind in (Users(), Teams(), Connections(), Imports(), Counters(), Keys(), Jobs())
 }
 """By the name of their list. Each comes after the kinds that it can refer to."""

@@ -1,15 +1,18 @@
 from flask import request
 from psycopg import Rollback
 
-from gateway.api.access import caller
 from gateway.api.context import transaction
-from gateway.api.definitions import Definitions
 from gateway.api.parsing import Blueprint, json_body
-from gateway.apply import applying, queries
-from gateway.apply.kinds import KINDS
-from gateway.apply.schemas import LARGEST_SETUP, AppliedSchema, ApplyQuery, SetupSchema
-from shared.db.pool import Row
-from shared.definitions.parsing import Json
+from gateway.apply import applying, exporting, queries
+from gateway.apply.schemas import (
+    LARGEST_SETUP,
+    AppliedSchema,
+    ApplyQuery,
+    ExportedSchema,
+    ExportQuery,
+    SetupSchema,
+)
+from shared.definitions.parsing import Json, parse
 
 blueprint = Blueprint("apply", __name__)
 
@@ -21,33 +24,26 @@ blueprint = Blueprint("apply", __name__)
 def apply(query: Json) -> Json:
     """Create or change many definitions, all or nothing.
 
-    A field that is left out goes back to its default, but for secrets and `os_user`.
-    Definitions that are not named are left alone.
+    A field that is left out goes back to its default, but for secrets, `active`, pauses, `os_user` and
+    a trusted host key or certificate. Without `prune`, definitions that are not named are left alone.
     """
     request.max_content_length = LARGEST_SETUP + 1
     setup = SetupSchema().load(json_body())
     with transaction() as tx, tx.transaction():
-        outcomes = applying.apply(tx, setup, query["force"], query["create_only"])
+        applied = applying.apply(tx, setup, parse(applying.Options, query))
         if query["dry_run"]:
             raise Rollback
-    return {"dry_run": query["dry_run"], "items": outcomes}
+    return applied | {"dry_run": query["dry_run"]}
 
 
 @blueprint.route("/export")
-@blueprint.response(200, SetupSchema)
-def export() -> Json:
-    """Read every definition that the caller may write, without secrets, as `POST /apply` takes them."""
+@blueprint.arguments(ExportQuery, location="query")
+@blueprint.response(200, ExportedSchema)
+def export(query: Json) -> Json:
+    """Read the definitions that the caller may write, as `POST /apply` takes them.
+
+    Secrets and defaults are left out. An auditor gets what an admin does.
+    """
     with transaction() as tx:
         queries.use_one_snapshot(tx)
-        return {
-            plural: [_exported(kind, row) for row in queries.all_visible(tx, kind)]
-            for plural, kind in KINDS.items()
-            if caller().role in kind.writers
-        }
-
-
-def _exported(kind: Definitions, row: Row) -> Json:
-    secrets = kind.secrets(row)
-    return {
-        key: value for key, value in kind.document(row).items() if key not in secrets and value is not None
-    }
+        return exporting.export(tx, parse(exporting.Selection, query), query["variables"])

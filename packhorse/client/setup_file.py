@@ -19,7 +19,10 @@ _MOST_VALUES = 1_000_000
 _NULLS = ("", "~", "null", "Null", "NULL")
 _TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map", "int", "float", "bool")}
 _SWALLOWED = re.compile(r"[ \t]*(#\S|&)")
-_VARIABLE = re.compile(r"\$\$\{|\$\{(?:([A-Za-z_][A-Za-z0-9_]*)\})?")
+# A default may hold a template's braces, like in/{name}, but no other variable.
+_DEFAULT = r"(?:[^{}$]|\$(?!\{)|\{[^{}]*\})*"
+_VARIABLE = re.compile(rf"\$\$\{{|\$\{{(?:([A-Za-z_][A-Za-z0-9_]*)(?::-({_DEFAULT}))?\}})?")
+_BAD_VARIABLE = "Write a variable as ${NAME} or ${NAME:-default}, or ${ itself as $${."
 _QUOTE = "Put quotes around a value that begins with one of * & ! % @ # { [ or holds a colon and a space."
 _BAD_ESCAPE = "Holds an escape that is no character."
 
@@ -39,14 +42,25 @@ class _Mistake(Exception):
     pass
 
 
+class StoredSecret(dict[str, bool]):
+    """What the API takes for "keep the stored secret, which must be there"."""
+
+    def __init__(self, variable: str) -> None:
+        super().__init__(stored=True)
+        self.variable = variable
+
+
 class SetupFile:
     def __init__(self, name: str, raw: bytes) -> None:
-        self._name, self._values = name, 0
+        self.name, self._values = name, 0
+        self._secret_variables: set[str] = set()
+        self.unset_variables: set[str] = set()
         self._mistakes: list[tuple[Place, str]] = []
         self.document: Any = None
         try:
             root = self._parse(raw)
-            self.document = root and self._resolve(root, ())
+            if isinstance(root, yaml.MappingNode):
+                self.document = self._top_level(root)
         except RecursionError:
             self._mistakes = [((), "Is nested too deeply, or an alias holds itself.")]
         except _Mistake as mistake:
@@ -55,7 +69,8 @@ class SetupFile:
             self._mistakes = [((), "Must hold lists under names such as `connections:` and `jobs:`.")]
         if self._mistakes:
             raise Stop(Exit.MISTAKE, *(self.describe(*mistake) for mistake in self._mistakes))
-        self.document = {plural: [] if items is None else items for plural, items in self.document.items()}
+        self.project: str | None = self.document.pop("project", None)
+        self.document = {plural: items or [] for plural, items in self.document.items()}
 
     def describe(self, place: Place, message: str) -> str:
         """Like `acme.yaml: job "orders": targets.0.path: ...`"""
@@ -66,7 +81,11 @@ class SetupFile:
             name = item.get("name") if isinstance(item, dict) else None
             which = f'"{name}"' if name else f"number {int(place[1]) + 1}"
             parts = [f"{place[0].removesuffix('s')} {which}", ".".join(place[2:])]
-        return ": ".join(filter(None, [self._name, *parts, message]))
+        if isinstance(value := _value_at(self.document, place), StoredSecret):
+            message = (
+                f"The environment variable {value.variable} is not set, and no stored secret can stand in."
+            )
+        return ": ".join(filter(None, [self.name, *parts, message]))
 
     def _parse(self, raw: bytes) -> yaml.Node | None:
         if len(raw) > LARGEST:
@@ -90,6 +109,21 @@ class SetupFile:
             raise _Mistake(_BAD_ESCAPE) from None
         return root
 
+    def _top_level(self, root: yaml.MappingNode) -> Json:
+        # What is under an x- key is read only where an alias uses it, so only there are its variables needed.
+        entries = [(key, value) for key, value in root.value if not str(key.value).startswith("x-")]
+        for key, value in entries:
+            if key.value == "secret_variables" and isinstance(value, yaml.SequenceNode):
+                self._secret_variables = {str(each.value) for each in value.value}
+        document: Json = self._resolve(yaml.MappingNode(root.tag, entries, root.start_mark), ())
+        for key, value in document.items():
+            if key == "project" and not (isinstance(value, str) and value.strip()):
+                self._mistakes.append(((key,), "Must be a name."))
+            elif key != "project" and not isinstance(value, list | None):
+                self._mistakes.append(((key,), "Must be a list. To hold anchors, begin its name with x-."))
+        document.pop("secret_variables", None)
+        return document
+
     def _resolve(self, node: yaml.Node, place: Place) -> Any:
         self._values += 1 + (len(node.value) // 100 if isinstance(node, yaml.ScalarNode) else 0)
         if self._values > _MOST_VALUES:
@@ -101,22 +135,24 @@ class SetupFile:
         if isinstance(node, yaml.ScalarNode):
             if not node.style and node.value in _NULLS:
                 return None
-            return _VARIABLE.sub(lambda found: self._variable(found, place), _text_of(node))
+            return self._filled_in(_text_of(node), place)
         if isinstance(node, yaml.SequenceNode):
             return [self._resolve(each, (*place, str(position))) for position, each in enumerate(node.value)]
         return self._object(node, place)
 
     def _object(self, node: yaml.Node, place: Place) -> Json:
         own: Json = {}
+        may_merge = False
         for key_node, value in node.value:
             if not isinstance(key_node, yaml.ScalarNode):
                 raise _Mistake(f"line {node.start_mark.line + 1}: {_QUOTE}")
             key = _text_of(key_node)
+            may_merge |= key == "<<" and not key_node.style
             if key in own:
                 self._mistakes.append(((*place, key), "Is given twice."))
             else:
                 own[key] = self._resolve(value, (*place, key))
-        merged = own.pop("<<", [])
+        merged = own.pop("<<") if may_merge else []
         for base in merged if isinstance(merged, list) else [merged]:
             if isinstance(base, dict):
                 own = base | own
@@ -124,17 +160,33 @@ class SetupFile:
                 self._mistakes.append(((*place, "<<"), "Must be the alias of an object."))
         return own
 
+    def _filled_in(self, text: str, place: Place) -> str | StoredSecret:
+        name = text[2:-1]
+        if text == f"${{{name}}}" and name in self._secret_variables and name not in os.environ:
+            self.unset_variables.add(name)
+            return StoredSecret(name)
+        return _VARIABLE.sub(lambda found: self._variable(found, place), text)
+
     def _variable(self, found: re.Match[str], place: Place) -> str:
         if found[0] == "$${":
             return "${"
         # An empty one is most often a secret that CI has withheld, and would erase the stored one.
         if found[1] and (value := os.environ.get(found[1])):
             return value
+        if found[2] is not None:
+            return found[2]
         unset = f"The environment variable {found[1]} is not set, or is empty."
-        self._mistakes.append(
-            (place, unset if found[1] else "Write a variable as ${NAME}, or ${ itself as $${.")
-        )
+        self._mistakes.append((place, unset if found[1] else _BAD_VARIABLE))
         return found[0]
+
+
+def _value_at(value: Any, place: Place) -> Any:
+    for key in place:
+        inner = (
+            {str(position): each for position, each in enumerate(value)} if isinstance(value, list) else value
+        )
+        value = inner.get(key) if isinstance(inner, dict) else None
+    return value
 
 
 def _text_of(node: yaml.ScalarNode) -> str:
@@ -155,15 +207,13 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def for_file(value: Any) -> Any:
-    """With names and types first, and no text that would be read as a variable."""
+def _names_first(value: Any) -> Any:
     if isinstance(value, dict):
         keys = sorted(value, key=lambda key: (key != "name", key != "type"))
-        return {key: for_file(value[key]) for key in keys}
-    if isinstance(value, list):
-        return [for_file(each) for each in value]
-    return value.replace("${", "$${") if isinstance(value, str) else value
+        return {key: _names_first(value[key]) for key in keys}
+    return [_names_first(each) for each in value] if isinstance(value, list) else value
 
 
 def as_yaml(document: Json) -> bytes:
-    return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000).encode()
+    ordered = _names_first(document)
+    return yaml.dump(ordered, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000).encode()

@@ -59,7 +59,7 @@ class TestOnANewInstallation:
 
         for exported in exports:
             assert "hunter2" not in exported and "PRIVATE KEY" not in exported
-            assert f"0 created, 0 changed, {len(items) + 1} unchanged." in packhorse(
+            assert f"0 created, 0 changed, {len(items) + 2} unchanged." in packhorse(
                 "apply", "-", input=exported, user=admin
             )
 

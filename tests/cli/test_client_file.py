@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gateway.apply.references import Identity
+from gateway.apply.variables import for_file
 from packhorse.client.exits import Stop
-from packhorse.client.setup_file import SetupFile, as_yaml, for_file
+from packhorse.client.setup_file import SetupFile, as_yaml
 
 
 def read(text, encoding="utf-8"):
@@ -48,7 +50,13 @@ def test_variable_is_read_after_parsing_and_once(monkeypatch):
     [
         ("x: 1\n  x: 2", 'job "a": x: Is given twice'),
         ("x: ${NO_SUCH_VARIABLE}", 'job "a": x: The environment variable NO_SUCH_VARIABLE'),
-        ("x: ${A:-b}", 'job "a": x: Write a variable as'),
+        ("x: ${A-hunter2}", 'job "a": x: Write a variable as'),
+        ("x: ${A:-${B:-hunter2}}", 'job "a": x: Write a variable as'),
+        (
+            "x: 1\ndefaults: {a: hunter2}",
+            "defaults: Must be a list. To hold anchors, begin its name with x-.",
+        ),
+        ("x: 1\nproject: [hunter2]", "project: Must be a name."),
         ("x: #hunter2", 'job "a": x: Put quotes'),
         ("x: &hunter2", 'job "a": x: Put quotes'),
         ("x: !hunter2", 'job "a": x: Put quotes'),
@@ -67,9 +75,55 @@ def test_mistake_says_where_and_quotes_no_value(line, message):
     assert "hunter2" not in stop.value.message
 
 
-@given(st.text() | st.text("${}A\n #:\t\x85") | st.sampled_from(["null", "~", "", "no"]))
+@given(st.text() | st.text("${}A\n #:\t\x85") | st.sampled_from(["null", "~", "", "no", "<<", "${A:-b}"]))
 def test_exported_text_reads_back_the_same(text):
-    document = {"jobs": [{"sql": text}]}
+    document = {"jobs": [{"sql": text, "columns": {text: "a"}}]}
+    exported = {"jobs": [for_file(Identity("job", "mia", "a"), document["jobs"][0], [])[0]]}
 
-    assert read(as_yaml(for_file(document)).decode()) == document
-    assert read(json.dumps(for_file(document))) == document
+    assert read(as_yaml(exported).decode()) == document
+    assert read(json.dumps(exported)) == document
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [
+        ("${SET:-b}", "a"),
+        ("${UNSET:-b}", "b"),
+        ("${EMPTY:-b}", "b"),
+        ("in${UNSET:-}/", "in/"),
+        ("${UNSET:-in/{date:%Y}/{name}}.csv", "in/{date:%Y}/{name}.csv"),
+        ("${UNSET:-a$b:-c}/{name}", "a$b:-c/{name}"),
+        ("$${SET:-b}", "${SET:-b}"),
+    ],
+)
+def test_default_stands_in_for_an_unset_or_empty_variable(monkeypatch, typed, value):
+    monkeypatch.setenv("SET", "a")
+    monkeypatch.setenv("EMPTY", "")
+
+    assert read(f"jobs:\n- x: {typed}") == {"jobs": [{"x": value}]}
+
+
+def test_x_keys_hold_anchors_and_only_at_the_top():
+    text = """
+        x-unused: ${NO_SUCH_VARIABLE}
+        x-quiet: &quiet {notify: never, timezone: UTC}
+        x-berlin: &berlin {timezone: Europe/Berlin}
+        jobs:
+        - {<<: [*berlin, *quiet], name: a, x-ray: b}
+        - {<<: *quiet, notify: always}"""
+
+    assert read(text) == {
+        "jobs": [
+            {"name": "a", "notify": "never", "timezone": "Europe/Berlin", "x-ray": "b"},
+            {"notify": "always", "timezone": "UTC"},
+        ]
+    }
+
+
+def test_listed_secret_may_be_unset_but_not_empty(monkeypatch):
+    text = "connections:\n- password: ${PW}\nsecret_variables: [PW]"
+    assert read(text) == {"connections": [{"password": {"stored": True}}]}
+
+    monkeypatch.setenv("PW", "")
+    with pytest.raises(Stop, match="PW is not set, or is empty"):
+        read(text)
