@@ -5,10 +5,13 @@ Each refusal rests on an example: a path that both ends would match.
 
 import posixpath
 import re
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from gateway.api.ownership import is_owned
@@ -40,7 +43,7 @@ _STEPS = f"""
     WHERE j.active AND s.removed_at IS NULL"""
 _OF_JOB = f"{_STEPS} AND j.id = %s ORDER BY s.position"
 _REMOVES = "(s.spec->>'after_pickup' <> 'keep' OR s.spec->>'type' = 'mailbox')"
-_REMOVERS = f"""{_STEPS} AND j.id <> %s AND {_REMOVES} AND s.spec->>'path' IS NOT NULL
+_REMOVERS = f"""{_STEPS} AND {_REMOVES} AND s.spec->>'path' IS NOT NULL
                 AND (s.connection_id = ANY(%s) OR {_AGENT} = %s)"""
 _CONNECTIONS_OF_REMOVERS = f"""
     SELECT id, name, type, spec, via_id FROM connections
@@ -55,16 +58,45 @@ class _Overlap:
     message: str
 
 
-def check_job(tx: Tx, job_id: int) -> None:
+class Removers:
+    """The sources that remove what they take. Each server's are read once, however many jobs are checked."""
+
+    def __init__(self, tx: Tx) -> None:
+        self._tx = tx
+        self._by_server: dict[str, tuple[list[str], dict[str, list[Row]]]] = {}
+
+    def near(self, source: Row, server: str) -> Iterator[Row]:
+        """Those of other jobs, in the folders above and below this source's."""
+        if server not in self._by_server:
+            found = defaultdict(list)
+            for step in self._tx.execute(_REMOVERS, [self._connections.get(server, []), source["agent"]]):
+                found[_folder(step)].append(step)
+            self._by_server[server] = sorted(found), found
+        (folders, steps), own = self._by_server[server], _folder(source)
+        below = folders[bisect_left(folders, own) : bisect_left(folders, own + "\U0010ffff")]
+        for folder in [*(own[:length] for length in range(len(own))), *below]:
+            yield from (step for step in steps.get(folder, []) if step["job_id"] != source["job_id"])
+
+    @cached_property
+    def _connections(self) -> dict[str, list[int]]:
+        self._tx.execute(_LOCK)
+        by_server = defaultdict(list)
+        for connection in self._tx.execute(_CONNECTIONS_OF_REMOVERS).fetchall():
+            by_server[_server(self._tx, connection)].append(connection["id"])
+        return by_server
+
+
+def check_job(tx: Tx, job_id: int, removers: Removers | None = None) -> None:
     """Call it once the job is stored. One that is not active takes nothing, and so passes."""
-    for overlap in _overlaps(tx, job_id):
+    for overlap in _overlaps(tx, job_id, removers or Removers(tx)):
         raise invalid(overlap.field, overlap.message)
 
 
 def check_jobs_on(tx: Tx, connection_id: int) -> None:
     """Call it once the connection leads somewhere else."""
+    removers = Removers(tx)
     for job in tx.execute(_JOBS_ON_CONNECTION, [connection_id]).fetchall():
-        for overlap in _overlaps(tx, job["job_id"]):
+        for overlap in _overlaps(tx, job["job_id"], removers):
             raise invalid("root", f"For the job {overlap.job}: {overlap.message}")
 
 
@@ -95,7 +127,7 @@ class _SearchedFolder:
         return path if self.selection.takes(path) else None
 
 
-def _overlaps(tx: Tx, job_id: int) -> Iterator[_Overlap]:
+def _overlaps(tx: Tx, job_id: int, removers: Removers) -> Iterator[_Overlap]:
     steps = tx.execute(_OF_JOB, [job_id]).fetchall()
     if not steps or not steps[0]["spec"].get("path"):
         return
@@ -116,11 +148,8 @@ def _overlaps(tx: Tx, job_id: int) -> Iterator[_Overlap]:
             yield _Overlap(step["job"], f"targets.{position}.path", message)
     if source.source.after_pickup == "keep":
         return
-    tx.execute(_LOCK)
-    connections = tx.execute(_CONNECTIONS_OF_REMOVERS).fetchall()
-    on_same_server = [each["id"] for each in connections if _server(tx, each) == server]
-    for other in tx.execute(_REMOVERS, [job_id, on_same_server, step["agent"]]).fetchall():
-        if _folders_nest(step, other) and (path := _taken_by_both(source, _SearchedFolder(other))):
+    for other in removers.near(step, server):
+        if path := _taken_by_both(source, _SearchedFolder(other)):
             may_know = is_owned(other["owner_id"])
             job = f"The job {other['job']}" if may_know else f"A job of {other['owner']}'s"
             message = (
@@ -191,10 +220,8 @@ def _blend(one: str, other: str) -> str:
     return "*".join([start, *filter(None, middles), end])
 
 
-def _folders_nest(one: Row, other: Row) -> bool:
-    """A quick test that spares most pairs of jobs the examples."""
-    first, second = sorted(_on_server(step["root"], folder_of(_path_of(step))) for step in (one, other))
-    return second.startswith(first)
+def _folder(source: Row) -> str:
+    return _on_server(source["root"], folder_of(_path_of(source)))
 
 
 def _path_of(source: Row) -> str:

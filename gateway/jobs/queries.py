@@ -78,6 +78,7 @@ class Jobs(Definitions):
              LEFT JOIN jobs f ON f.id = j.failure_job_id
         WHERE j.deleted_at IS NULL AND {owned("j.owner_id")}"""
     uses = links.USES
+    checks_overlaps = True
 
     def page(self, tx: Tx, query: Json) -> Json:
         return listing.list_jobs(tx, self.visible, query)
@@ -182,7 +183,8 @@ class Jobs(Definitions):
             for name in document["webhooks"]
         }
         _set_webhooks(tx, id, list(webhooks))
-        overlaps.check_job(tx, id)
+        if self.checks_overlaps:
+            overlaps.check_job(tx, id)
         deadlines.follow_edit(tx, id, document, current["spec"] if current else None)
         queueing.reconsider(tx, id)
         successes.look_again(tx, id)
