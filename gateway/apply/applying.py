@@ -12,6 +12,7 @@ from gateway.apply import ordering, projects, queries, renames
 from gateway.apply.items import Item, blaming, find_items
 from gateway.apply.kept import with_what_is_kept
 from gateway.apply.kinds import KINDS
+from gateway.jobs import overlaps
 from shared.db.pool import Tx
 from shared.definitions.parsing import Json
 
@@ -59,6 +60,7 @@ def apply(tx: Tx, setup: Json, options: Options) -> Json:
         refused = _make([*refused, *deletions])
     if refused:
         raise _causes(refused)
+    _refuse_overlaps(tx, items)
 
     if setup["project"]:
         projects.record(tx, setup["project"], items)
@@ -87,6 +89,15 @@ def _make(pending: list[_Change]) -> list[_Change]:
         if len(rest) in (0, len(pending)):
             return rest
         pending = rest
+
+
+def _refuse_overlaps(tx: Tx, items: list[Item]) -> None:
+    removers = overlaps.Removers(tx)
+    # Of two jobs that overlap, blame a new one, or else the later.
+    for item in sorted(items[::-1], key=lambda item: item.current is not None):
+        if item.kind.noun == "job" and item.saved:
+            with blaming(item.place):
+                overlaps.check_job(tx, item.saved["id"], removers)
 
 
 def _require_new(items: list[Item]) -> None:

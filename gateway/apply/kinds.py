@@ -9,7 +9,14 @@ from gateway.keys.queries import Keys
 from gateway.users.queries import Users
 from gateway.users.teams import Teams
 
+
+class _Jobs(Jobs):
+    checks_overlaps = False
+    """`apply` checks them all at its end. One by one, each would read all the others."""
+
+
 KINDS: dict[str, Definitions] = {
-    f"{kind.noun}s": kind for kind in (Users(), Teams(), Connections(), Imports(), Counters(), Keys(), Jobs())
+    f"{kind.noun}s": kind
+    for kind in (Users(), Teams(), Connections(), Imports(), Counters(), Keys(), _Jobs())
 }
 """By the name of their list. Each comes after the kinds that it can refer to."""

@@ -111,4 +111,7 @@ def export(as_json: bool, **selection: tuple[str, ...]) -> None:
     if as_json:
         print_json(document)
     else:
-        click.echo(as_yaml({key: items for key, items in document.items() if items}), nl=False)
+        lists = ["secret_variables", *(f"{kind}s" for kind in _KINDS.choices)]
+        click.echo(
+            as_yaml({key: document[key] for key in lists if document.get(key)} or {"jobs": []}), nl=False
+        )

@@ -151,6 +151,17 @@ def test_pruned_job_makes_way_for_one_that_removes_the_same_files(api, folder, p
     assert results(applied) == {"new": "created", "old": "deleted"}
 
 
+def test_jobs_that_remove_the_same_files_are_refused_but_may_swap_folders(api, folder):
+    def taking(**paths):
+        return [job(name, source=folder.source(path, after_pickup="delete")) for name, path in paths.items()]
+
+    apply(api, jobs=taking(a="out/1/*", b="out/2/*"))
+
+    assert set(results(apply(api, jobs=taking(a="out/2/*", b="out/1/*"))).values()) == {"changed"}
+    for path in ("out/**/*", "out/2/*.csv"):
+        assert set(apply(api, 422, jobs=taking(c=path, a="out/2/*"))["errors"]) == {"jobs.0.source.path"}
+
+
 def test_selection_brings_what_it_refers_to_and_no_defaults(stack, api, admin, folder):  # noqa: F811
     owner, first = api.user["name"], unique("job")
     second = job("b", source={"type": "agent", "path": "/out/*"}, targets=[folder.target()])
