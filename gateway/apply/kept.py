@@ -56,7 +56,7 @@ def _is_same_server(schema: Schema, document: Json, stored: Json) -> bool:
         port = schema.fields["port"].deserialize(document.get("port", schema.fields["port"].load_default))
     except ValidationError:
         return False
-    return (host.lower(), port, document.get("via")) == (
+    return (str(host).lower(), port, document.get("via")) == (
         stored["host"].lower(),
         stored["port"],
         stored.get("via"),

@@ -104,6 +104,11 @@ class SetupFile:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             problem = re.sub(r"(alias|handle) '.*", r"\1", error.problem or "")
             hint = "Indent with spaces, not tabs." if r"'\t'" in problem else _QUOTE
+            if (space := self._text.find(":\xa0")) >= 0:
+                line, hint = (
+                    self._text.count("\n", 0, space) + 1,
+                    "A no-break space follows a colon. Retype it.",
+                )
             raise _Mistake(f"line {line}: Not valid YAML or JSON: {problem}. {hint}") from None
         except ValueError:
             raise _Mistake(_BAD_ESCAPE) from None

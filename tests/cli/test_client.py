@@ -53,13 +53,13 @@ class TestOnANewInstallation:
                 assert {item["result"] for item in applied["items"]} == {result}
             items += applied["items"]
         assert {job["active"] for job in admin.get("/jobs")["items"]} == {False}
-        admin.job(name="${HOME} $${x}")
+        admin.job(name="${HOME} $${x}")  # With the two users, that makes three more.
 
         exports = packhorse("export", user=admin), json.dumps(packhorse("export", "--json", user=admin))
 
         for exported in exports:
             assert "hunter2" not in exported and "PRIVATE KEY" not in exported
-            assert f"0 created, 0 changed, {len(items) + 2} unchanged." in packhorse(
+            assert f"0 created, 0 changed, {len(items) + 3} unchanged." in packhorse(
                 "apply", "-", input=exported, user=admin
             )
 

@@ -62,6 +62,7 @@ def test_variable_is_read_after_parsing_and_once(monkeypatch):
         ("x: !hunter2", 'job "a": x: Put quotes'),
         ("x: *hunter2", "line 3: Not valid YAML"),
         ("x: {name}.done", "line 3: Not valid YAML"),
+        ("x:\xa0hunter2\n  y: 1", "line 3: Not valid YAML"),
         ("x: a\0", "line 3: Holds a control character"),
         ('x: "\\ud83d"', "line 3: Holds an escape"),
         ("x: &x [*x]", "Is nested too deeply"),
