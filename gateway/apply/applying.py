@@ -94,7 +94,8 @@ def _make(pending: list[_Change]) -> list[_Change]:
 def _refuse_overlaps(tx: Tx, items: list[Item]) -> None:
     removers = overlaps.Removers(tx)
     # Of two jobs that overlap, blame a new one, or else the later.
-    for item in sorted(items[::-1], key=lambda item: item.current is not None):
+    new_last = sorted(items, key=lambda item: item.current is None)
+    for item in reversed(new_last):
         if item.kind.noun == "job" and item.saved:
             with blaming(item.place):
                 overlaps.check_job(tx, item.saved["id"], removers)
