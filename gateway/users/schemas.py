@@ -88,7 +88,7 @@ class TokenSchema(Document):
         load_default="api",
         about="An agent's can do only what an agent needs. One for uploads can only add files to its job.",
     )
-    job_id = Id(load_default=None, about="For uploads: a job of this user's, whose source is an upload.")
+    job_id = Id(load_default=None, about="For uploads: a job of the same owner, whose source is an upload.")
     job = fields.String(dump_only=True, allow_none=True, metadata={"description": "That job's name."})
     expires_at = Expiry(
         load_default=None,
@@ -97,6 +97,11 @@ class TokenSchema(Document):
     )
     expired = flag("Whether that time has passed.", dump_only=True)
     created_at = fields.DateTime(dump_only=True)
+    made_by = fields.String(
+        dump_only=True,
+        allow_none=True,
+        metadata={"description": "Who made it, and so has seen it, if known."},
+    )
     token = fields.String(dump_only=True, metadata={"description": "Shown once, when the token is made."})
 
     @validates_schema

@@ -12,7 +12,8 @@ from shared.definitions.parsing import Json
 
 _TOKENS = """
     SELECT t.id, t.user_id, u.name AS user, t.name, t.scope, t.job_id, j.name AS job, t.created_at,
-           t.expires_at, coalesce(t.expires_at <= now(), false) AS expired
+           t.expires_at, coalesce(t.expires_at <= now(), false) AS expired,
+           (SELECT name FROM users WHERE id = t.made_by) AS made_by
     FROM tokens t JOIN users u ON u.id = t.user_id LEFT JOIN jobs j ON j.id = t.job_id"""
 # Locked, or a token could be made just after the job's deletion or its new owner has revoked the others.
 _LOCK_JOB = "SELECT FROM jobs WHERE id = %s AND owner_id = %s AND deleted_at IS NULL FOR SHARE"
