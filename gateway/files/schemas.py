@@ -1,6 +1,7 @@
 from marshmallow import Schema, ValidationError, fields, pre_dump, validates_schema
 
 from gateway.api.paging import PageQuery
+from gateway.api.results import Result
 from gateway.runs.schemas import RunErrorSchema, WaitSchema
 from shared.definitions import kinds
 from shared.definitions.checks import HoldCode
@@ -109,7 +110,7 @@ class LoadSchema(_Leg):
     import_id = fields.Integer(allow_none=True)
     import_ = fields.String(allow_none=True, data_key="import", attribute="import_name")
     table = fields.String(allow_none=True, attribute="table_name")
-    result = fields.Dict(allow_none=True)
+    result = Result(allow_none=True)
     may_be_loaded = fields.Boolean(metadata={"description": "An attempt began to write, and has not ended."})
 
 

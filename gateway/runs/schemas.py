@@ -1,6 +1,7 @@
 from marshmallow import Schema, fields, pre_dump, validate
 
 from gateway.api.paging import PageQuery
+from gateway.api.results import Result
 from gateway.runs.waits import REASONS
 from shared.definitions import kinds
 from shared.definitions.fields import Id, Name, choice
@@ -23,13 +24,13 @@ class RunErrorSchema(Schema):
         return _with_advice(error)
 
 
-class RunResult(fields.Dict):
+class RunResult(Result):
     """The files that it lists as `failed` get their advice too."""
 
     def _serialize(self, value: Json | None, *_: object, **__: object) -> Json | None:
-        if not value or "failed" not in value:
-            return value
-        return value | {"failed": [_with_advice(error) for error in value["failed"]]}
+        if value and "failed" in value:
+            value = value | {"failed": [_with_advice(error) for error in value["failed"]]}
+        return super()._serialize(value)
 
 
 def _with_advice(error: Json) -> Json:
