@@ -3,6 +3,7 @@
 /** As GET /session gives it. `signInAgain()` resolves to whether the user has, once the session has ended. */
 export const session = { user: null, csrf: null, signInAgain: async () => false };
 export const isAdmin = () => session.user?.role === "admin";
+export const onlyReads = () => session.user?.role === "auditor";
 
 export class Problem extends Error {
   constructor(status, document) {

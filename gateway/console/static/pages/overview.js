@@ -1,4 +1,4 @@
-import { get, items, session } from "../api.js";
+import { get, items, onlyReads, session } from "../api.js";
 import { barChart } from "../charts.js";
 import { h } from "../dom.js";
 import { live } from "../live.js";
@@ -9,7 +9,7 @@ import { guide } from "./overview/guide.js";
 import { agentCard, depthCard, queueCard, workerCard } from "./overview/services.js";
 
 const seesJobs = () => session.user.role !== "monitor";
-const seesQueues = () => session.user.role !== "member";
+const seesQueues = () => ["admin", "monitor"].includes(session.user.role);
 
 async function load() {
   const [work, agents, queues, workers] = await Promise.all([
@@ -77,7 +77,7 @@ function throughput({ activity }) {
 }
 
 const draw = ({ work, agents, queues, workers }, refresh, depths) => [
-  work && guide(work.first_steps, refresh),
+  work && !onlyReads() && guide(work.first_steps, refresh),
   work?.jobs > 0 && figures(work),
   work && attentionCard(work),
   columns(work && throughput(work), depths),

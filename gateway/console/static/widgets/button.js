@@ -1,8 +1,15 @@
+import { onlyReads } from "../api.js";
 import { Component, h } from "../dom.js";
 import { toast } from "./dialogs.js";
 
-/** Its text is its key: when Pause becomes Resume under the pointer, a click that has begun is not Resume's. */
-export const button = (text, action, kind = "") => h(Button, { key: text, text, action, kind });
+/** A button that changes something, and so is left out for auditors. */
+export const button = (text, action, kind) => !onlyReads() && readersButton(text, action, kind);
+
+/**
+ * A button that auditors get too, such as one that turns a page.
+ * Its text is its key: when Pause becomes Resume under the pointer, a click that has begun is not Resume's.
+ */
+export const readersButton = (text, action, kind = "") => h(Button, { key: text, text, action, kind });
 
 class Button extends Component {
   #isBusy = false;

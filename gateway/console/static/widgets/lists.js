@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { live } from "../live.js";
 import { changeQuery, currentRoute } from "../route.js";
 import { capital } from "../words.js";
-import { button } from "./button.js";
+import { readersButton } from "./button.js";
 
 /** One page of a list that stays current, with buttons for the other pages. `query` goes to the API. */
 export function pages(path, query, draw, enrich = async (rows) => rows) {
@@ -22,8 +22,8 @@ export function pages(path, query, draw, enrich = async (rows) => rows) {
       h(
         "div",
         { class: "actions pager" },
-        cursors.length > 0 && button("Previous", turnTo(cursors.slice(0, -1))),
-        next && button("Next", turnTo([...cursors, next])),
+        cursors.length > 0 && readersButton("Previous", turnTo(cursors.slice(0, -1))),
+        next && readersButton("Next", turnTo([...cursors, next])),
       ),
   ]);
 }

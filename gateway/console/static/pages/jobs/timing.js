@@ -1,6 +1,5 @@
 // When a job runs, in words.
 
-import { isAdmin } from "../../api.js";
 import { flat, h } from "../../dom.js";
 import { card, facts, note } from "../../widgets.js";
 import {
@@ -44,7 +43,7 @@ export const scheduleCard = (job, upcoming) =>
       Holidays: job.holidays && holidaysInWords(job.holidays),
       "A file is due":
         job.expect && (job.expect.by ? scheduleInWords(job.expect.by) : `Every ${job.expect.every}`),
-      Blackout: isAdmin() && job.blackout && `${job.blackout.start} to ${job.blackout.end}`,
+      Blackout: job.blackout && `${job.blackout.start} to ${job.blackout.end}`,
       "Time zone": job.timezone,
       Next: (job.now.not_due || upcoming.length > 0) && [
         job.now.not_due?.message,

@@ -1,6 +1,6 @@
 // One run.
 
-import { get, items, post } from "../../api.js";
+import { get, items, onlyReads, post } from "../../api.js";
 import { h } from "../../dom.js";
 import { live } from "../../live.js";
 import { progress, runBadges, waitedBehind, waitInWords } from "../../widgets/work.js";
@@ -115,7 +115,7 @@ async function load(id) {
   const [followers, files, rejects] = await Promise.all([
     items("/runs", { parent_id: id, limit: 50 }),
     get("/files", { [run.kind === "pickup" ? "run_id" : "handled_by"]: id, limit: FILES_SHOWN }),
-    run.kind === "import" ? get(`/runs/${id}/rejects`, { limit: 10 }) : null,
+    run.kind === "import" && !onlyReads() ? get(`/runs/${id}/rejects`, { limit: 10 }) : null,
   ]);
   return { run, followers, files, rejects };
 }
