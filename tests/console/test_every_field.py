@@ -393,7 +393,7 @@ def test_import(form, api, warehouse):
     importing.assert_all_was_tried()
 
 
-@pytest.mark.parametrize("noun", ["key", "counter", "user"])
+@pytest.mark.parametrize("noun", ["key", "counter", "user", "team"])
 def test_small_form(form, noun, pgp_key):
     small = form(noun)
 

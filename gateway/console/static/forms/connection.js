@@ -1,6 +1,7 @@
 // The form of a connection, laid out from the settings that the API lists for each type.
 
-import { connectionTypes, items } from "../api.js";
+import { connectionTypes } from "../api.js";
+import { borrowers } from "../owners.js";
 import { heading, link } from "../widgets.js";
 import { definitionForm } from "./definition.js";
 import { field } from "./layout.js";
@@ -26,7 +27,7 @@ function look({ kind, secret, generates }, existing) {
 }
 
 export async function connectionForm(existing) {
-  const [types, members] = await Promise.all([connectionTypes(), items("/users", { role: "member" })]);
+  const [types, options] = await Promise.all([connectionTypes(), borrowers()]);
   // Of secrets that can't be read, any may be set.
   const stored = existing?.secrets_unreadable
     ? secretsOf(types[existing.type]).map((each) => each.name)
@@ -37,9 +38,9 @@ export async function connectionForm(existing) {
       ...look(setting, existing),
       note: stored.includes(setting.name) && ifStored,
     });
-  const users = field("users", "Members", {
-    options: members.map((user) => user.name),
-    none: "There are no members yet.",
+  const users = field("users", "Members and teams", {
+    options,
+    none: "There are no members or teams yet.",
     wide: true,
   });
 

@@ -1,13 +1,13 @@
 // The form of a job.
 
-import { call, isAdmin, items, post, session, usableConnections } from "../api.js";
+import { call, isAdmin, items, post, usableConnections } from "../api.js";
 import { button, heading, link } from "../widgets.js";
 import { capital } from "../words.js";
 import { checkSections } from "./checks.js";
 import { definitionForm, detour } from "./definition.js";
 import { fileSection } from "./export.js";
 import { field } from "./layout.js";
-import { ownerField } from "./owner.js";
+import { ownerChoice } from "./owner.js";
 import { packFields } from "./packing.js";
 import { stepKinds } from "./schemas.js";
 import { sourceSection } from "./source.js";
@@ -18,9 +18,12 @@ const inWords = (name) => capital(name.replaceAll("_", " "));
 
 /** What a job of this owner may refer to. */
 function knownTo(owner, { connections, imports, counters, keys, jobs }) {
-  const owned = (things) => things.filter((each) => each.owner === owner);
-  const inRole = (...roles) => names(connections.filter((each) => roles.includes(each.role)));
-  const ifNone = ["None yet. ", isAdmin() ? detour("/connections/new", "Make one.") : "Ask an admin."];
+  const owned = owner.own;
+  const inRole = (...roles) => names(owner.mayUse(connections).filter((each) => roles.includes(each.role)));
+  const ifNone = [
+    owner.role === "admin" ? "None yet. " : `None is lent to ${owner.name} yet. `,
+    isAdmin() ? detour("/connections/new", "Make one.") : "Ask an admin.",
+  ];
   return {
     connectionField: (path, ...roles) =>
       field(path, "Connection", { options: inRole(...roles), note: inRole(...roles).length === 0 && ifNone }),
@@ -152,7 +155,7 @@ async function lookAhead(job, id) {
 
 export async function jobForm(job) {
   const [owner, connections, imports, counters, keys, jobs] = await Promise.all([
-    ownerField(),
+    ownerChoice(job),
     usableConnections(),
     ...["/imports", "/counters", "/keys", "/jobs"].map((path) => items(path)),
   ]);
@@ -163,7 +166,7 @@ export async function jobForm(job) {
     await definitionForm("jobs", job, {
       schema: "Job",
       initial: { source: { type: "pull" }, timezone, targets: [] },
-      describe: (form) => sections(form, owner, knownTo(form.value("owner") ?? session.user.name, all)),
+      describe: (form) => sections(form, owner.field, knownTo(owner.chosen(form), all)),
       ask: (typed) => lookAhead(typed, job?.id),
     }),
   ];

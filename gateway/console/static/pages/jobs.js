@@ -25,6 +25,7 @@ import { actionButtons, withStates } from "./jobs/actions.js";
 import { flowCard } from "./jobs/flow.js";
 import { nextRun, scheduleCard } from "./jobs/timing.js";
 import { troubleTable } from "./overview/attention.js";
+import { shareButton } from "./owners/hand-over.js";
 import { runTable } from "./runs.js";
 
 const jobTable = (jobs, refresh, whenEmpty) =>
@@ -79,18 +80,20 @@ async function load(id) {
     items("/files", { job_id: id, limit: 5 }),
   ]);
   const named = async (path, name) => name && (await items(path, { name, owner: job.owner }))[0];
-  const [definition, counter] = await Promise.all([
+  const [definition, counter, teams] = await Promise.all([
     named("/imports", job.import),
     named("/counters", job.counter),
+    items("/teams"),
   ]);
-  return { job, upcoming, runs, files, definition, counter };
+  return { job, upcoming, runs, files, teams, definition, counter };
 }
 
-function draw({ job, upcoming, runs, files, ...ends }, refresh) {
+function draw({ job, upcoming, runs, files, teams, ...ends }, refresh) {
   const { state, attention } = job.now;
   const actions = [
     actionButtons(job, refresh),
     job.source.type === "upload" && linkButton(`/jobs/${job.id}/tokens`, "Upload tokens"),
+    shareButton(job, teams),
     linkButton(`/jobs/${job.id}/edit`, "Edit"),
     deleteButton("jobs", job),
   ];
