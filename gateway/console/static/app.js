@@ -10,13 +10,16 @@ import { routes as imports } from "./pages/imports.js";
 import { routes as jobs } from "./pages/jobs.js";
 import { routes as keys } from "./pages/keys.js";
 import { routes as overview } from "./pages/overview.js";
+import { routes as handOver } from "./pages/owners/hand-over.js";
 import { routes as pause, pauseBanner } from "./pages/pause.js";
 import { routes as runs } from "./pages/runs.js";
 import { brand, signInAgain, signInPage, welcomePage } from "./pages/sign-in.js";
+import { routes as teams } from "./pages/teams.js";
 import { routes as tokens } from "./pages/tokens.js";
 import { routes as users } from "./pages/users.js";
 import { currentRoute } from "./route.js";
-import { button, card, empty, heading, link, linkButton } from "./widgets.js";
+import { MENU, mayOpen, rolesFor, routeOf, sectionOf } from "./sections.js";
+import { card, empty, heading, link, linkButton, readersButton } from "./widgets.js";
 
 const ROUTES = {
   ...overview,
@@ -27,52 +30,27 @@ const ROUTES = {
   ...imports,
   ...counters,
   ...keys,
+  ...teams,
   ...users,
+  ...handOver,
   ...tokens,
   ...audit,
   ...pause,
 };
-const OWNERS = ["admin", "member"];
-const MENU = [
-  ["/", "Overview", [...OWNERS, "monitor"]],
-  ["/jobs", "Jobs", OWNERS],
-  ["/files", "Files", OWNERS],
-  ["/runs", "Runs", OWNERS],
-  ["/connections", "Connections", OWNERS],
-  ["/imports", "Imports", OWNERS],
-  ["/counters", "Counters", OWNERS],
-  ["/keys", "Keys", OWNERS],
-  ["/users", "Users", ["admin"]],
-  ["/audit", "Audit log", ["admin"]],
-  ["/maintenance", "Maintenance", ["admin"]],
-];
 
-/** The pages that are for other roles than the rest of their section. */
-const OWN_ROLES = {
-  "/connections/new": ["admin"],
-  "/connections/new-mailbox": ["admin"],
-  "/connections/:id/edit": ["admin"],
-  "/users/:id": [...OWNERS, "monitor"],
-};
-
-const sectionOf = (path) => `/${path?.split("/")[1]}`;
-
-function requireRole(route) {
+function requireRole(path) {
+  if (mayOpen(path)) return;
   const { role } = session.user;
-  const roles = OWN_ROLES[route] ?? MENU.find(([path]) => path === sectionOf(route))?.[2] ?? OWNERS;
-  if (roles.includes(role)) return;
-  throw new Error(
-    `This page is for ${roles.map((each) => `${each}s`).join(" and ")}, and you are a ${role}.`,
-  );
+  const roles = new Intl.ListFormat("en-GB").format(rolesFor(path).map((each) => `${each}s`));
+  throw new Error(`This page is for ${roles}, and you are ${role === "auditor" ? "an" : "a"} ${role}.`);
 }
 
 /** The page at this address, once it has loaded. */
 async function pageAt({ path, query }) {
   try {
-    const route = path.replace(/\d+/, ":id");
-    const page = ROUTES[route];
+    const page = ROUTES[routeOf(path)];
     if (!page) throw new Error("There is no such page.");
-    requireRole(route);
+    requireRole(path);
     return await page({ id: path.match(/\d+/)?.[0] }, query);
   } catch (problem) {
     return [heading("Sorry"), card(null, empty(problem.message, null, linkButton("/", "To the overview")))];
@@ -85,7 +63,7 @@ let shown = { path: null, page: null, banner: null };
 
 function update(changes) {
   shown = { ...shown, ...changes };
-  const { id, name, role } = session.user;
+  const { id, name } = session.user;
   const signOut = () => call("DELETE", "/session").then(() => location.reload());
   const section = sectionOf(shown.path);
   const entry = ([path, text]) =>
@@ -96,13 +74,13 @@ function update(changes) {
       {},
       h("button", { class: "skip", onClick: () => main().focus() }, "Skip to the content"),
       brand(),
-      h("nav", { "aria-label": "Sections" }, MENU.filter(([, , roles]) => roles.includes(role)).map(entry)),
+      h("nav", { "aria-label": "Sections" }, MENU.filter(([path]) => mayOpen(path)).map(entry)),
       h(
         "footer",
         {},
         h("a", { href: "docs" }, "API reference"),
         link(`/users/${id}`, name),
-        button("Sign out", signOut),
+        readersButton("Sign out", signOut),
       ),
     ),
     h(

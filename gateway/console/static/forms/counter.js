@@ -4,7 +4,7 @@ import { field } from "./layout.js";
 import { ownerField } from "./owner.js";
 
 export async function counterForm(existing) {
-  const fields = [field("name", "Name"), await ownerField()];
+  const fields = [field("name", "Name"), await ownerField(existing)];
   return [
     heading(existing ? `Edit ${existing.name}` : "New counter", { above: link("/counters", "Counters") }),
     await definitionForm("counters", existing, {

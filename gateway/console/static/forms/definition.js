@@ -10,7 +10,10 @@ import { opened, shown } from "./layout.js";
 import { saveEdit } from "./saving.js";
 import { loadSchemas } from "./schemas.js";
 
-/** `options` are a form's. It goes on to the definition's page, unless the address says where to go `back`. */
+/**
+ * `options` are a form's, and perhaps `maySave(typed)`, which can ask first.
+ * It goes on to the definition's page, unless the address says where to go `back`.
+ */
 export async function definitionForm(things, existing, options) {
   await loadSchemas();
   return h(DefinitionForm, { things, existing, initial: {}, ...options });
@@ -64,7 +67,8 @@ class DefinitionForm extends Component {
   }
 
   submit = async (typed) => {
-    const { things, existing } = this.props;
+    const { things, existing, maySave } = this.props;
+    if (maySave && !(await maySave(typed))) return;
     const saved = existing
       ? await saveEdit(`/${things}/${existing.id}`, this.props, this.state.base, typed)
       : await post(`/${things}`, typed);

@@ -1,7 +1,7 @@
 import { usableConnections } from "../api.js";
 import { definitionForm } from "./definition.js";
 import { field } from "./layout.js";
-import { ownerField } from "./owner.js";
+import { ownerChoice } from "./owner.js";
 import { fixedFields, rowMarkField, trailerFields, typeField } from "./records.js";
 
 function formatSection({ value }) {
@@ -39,17 +39,20 @@ function formatSection({ value }) {
 }
 
 export async function importForm(existing) {
-  const [connections, owner] = await Promise.all([usableConnections(), ownerField()]);
-  const databases = connections
-    .filter((each) => each.capabilities.includes("import"))
-    .map((each) => each.name);
+  const [connections, owner] = await Promise.all([usableConnections(), ownerChoice(existing)]);
+  const databases = (form) =>
+    owner
+      .chosen(form)
+      .mayUse(connections)
+      .filter((each) => each.capabilities.includes("import"))
+      .map((each) => each.name);
   const describe = (form) => [
     {
       title: "Import",
       fields: [
         field("name", "Name"),
-        owner,
-        field("connection", "Database", { options: databases }),
+        owner.field,
+        field("connection", "Database", { options: databases(form) }),
         field("table", "Table"),
         field("mode", "Each file will"),
         form.value("mode") === "upsert" && field("key", "Key", { rows: 2 }),

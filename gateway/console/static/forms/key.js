@@ -8,7 +8,7 @@ export async function keyForm(existing) {
   const note = existing && KEPT;
   const fields = [
     field("name", "Name"),
-    await ownerField(),
+    await ownerField(existing),
     field("armored", "Key", { type: "area", rows: 10, wide: true, note }),
     field("passphrase", "Passphrase", { note }),
     existing?.private && removalField("passphrase", "When you replace the key with one that has none."),

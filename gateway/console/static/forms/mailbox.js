@@ -2,11 +2,12 @@
 
 import { call, connectionTypes, items, session, usableConnections } from "../api.js";
 import { h } from "../dom.js";
+import { ownerNamed } from "../owners.js";
 import { ask, button, copyable, go, heading, link, linkButton, toast } from "../widgets.js";
 import { write } from "./documents.js";
 import { form } from "./form.js";
 import { field } from "./layout.js";
-import { ownerField } from "./owner.js";
+import { ownerChoice } from "./owner.js";
 import { loadSchemas, settingAt } from "./schemas.js";
 
 const LETTERS = "abcdefghijkmnpqrstuvwxyz23456789"; // 32, so each is as likely, and none looks like another.
@@ -40,15 +41,16 @@ function mailboxSection({ edit }, { settings, owner }) {
     actions: button("Generate a password", generate),
     fields: [
       mailboxField("name", "Name"),
-      { ...owner, help: "Owns the jobs. A member is lent the mailbox." },
+      { ...owner.field, help: "Owns the jobs. A member or a team is lent the mailbox." },
       settings.filter((each) => !each.advanced).map(place),
     ],
     more: settings.filter((each) => each.advanced).map(place),
   };
 }
 
-function incomingSection({ value }, { places, imports }) {
-  const owned = imports.filter((each) => each.owner === (value("owner") ?? session.user.name));
+function incomingSection({ value }, { places, imports, owner }) {
+  const chosen = owner.chosen({ value });
+  const names = (things) => things.map((each) => each.name);
   return {
     title: "From the partner",
     fields: [
@@ -59,8 +61,11 @@ function incomingSection({ value }, { places, imports }) {
         }),
         incomingField("source.path", "Files to take", { default: DEFAULT_PATHS.incoming }),
         incomingField("source.ready_marker", "Ready marker"),
-        incomingField("import", "Import", { options: owned.map((each) => each.name) }),
-        incomingField("targets.0.connection", "Deliver them to", { options: places, blank: "Nowhere yet" }),
+        incomingField("import", "Import", { options: names(chosen.own(imports)) }),
+        incomingField("targets.0.connection", "Deliver them to", {
+          options: names(chosen.mayUse(places)),
+          blank: "Nowhere yet",
+        }),
         Boolean(value("incoming.targets.0.connection")) && incomingField("targets.0.path", "Destination"),
       ],
     ],
@@ -102,7 +107,7 @@ function jobsOf({ mailbox, incoming, outgoing }, owner) {
 
 async function create({ mailbox = {}, owner = session.user.name, ...parts }) {
   const jobs = jobsOf({ mailbox, ...parts }, owner);
-  const users = (await items("/users", { name: owner, role: "member" })).map((user) => user.name);
+  const users = (await ownerNamed(owner))?.role === "admin" ? [] : [owner];
   const body = { connections: [{ ...mailbox, type: "mailbox", users }], jobs: jobs.map(([, job]) => job) };
   const inForm = (path) =>
     path.replace("connections.0", "mailbox").replace(/^jobs\.(\d)/, (_, position) => jobs[position][0]);
@@ -124,14 +129,12 @@ async function create({ mailbox = {}, owner = session.user.name, ...parts }) {
 export async function mailboxForm() {
   const [types, owner, connections, imports] = await Promise.all([
     connectionTypes(),
-    ownerField(),
+    ownerChoice(),
     usableConnections(),
     items("/imports"),
     loadSchemas(),
   ]);
-  const places = connections
-    .filter(({ role }) => ["files", "target", "mailbox"].includes(role))
-    .map(({ name }) => name);
+  const places = connections.filter(({ role }) => ["files", "target", "mailbox"].includes(role));
   const known = { settings: types.mailbox.settings, owner, places, imports };
   return [
     heading("New mailbox", {

@@ -3,12 +3,22 @@ import { heading, link } from "../widgets.js";
 import { definitionForm } from "./definition.js";
 import { form } from "./form.js";
 import { field } from "./layout.js";
+import { labelsOf } from "./schemas.js";
 
-export async function userForm(existing) {
-  const fields = [field("name", "Name"), field("email", "Mail address"), field("role", "Role")];
+export async function userForm(existing, maySave) {
+  const fields = [
+    field("name", "Name"),
+    field("email", "Mail address"),
+    field("role", "Role"),
+    field("active", "Active"),
+  ];
   return [
     heading(existing ? `Edit ${existing.name}` : "New user", { above: link("/users", "Users") }),
-    await definitionForm("users", existing, { schema: "User", describe: () => ({ title: "User", fields }) }),
+    await definitionForm("users", existing, {
+      schema: "User",
+      maySave,
+      describe: () => ({ title: "User", fields }),
+    }),
   ];
 }
 
@@ -30,9 +40,21 @@ export function passwordForm(user, { needsCurrent, title, done }) {
   });
 }
 
+const UNFITTING_SCOPES = { team: ["api"], auditor: ["agent", "upload"], monitor: ["upload"] };
+
+async function scopeField(owner) {
+  const all = [...(await labelsOf("Token", "scope"))];
+  const options = new Map(all.filter(([scope]) => !UNFITTING_SCOPES[owner.role]?.includes(scope)));
+  return (
+    options.size > 1 &&
+    field("scope", "Scope", { options, ...(!options.has("api") && { default: null, isRequired: true }) })
+  );
+}
+
 /** Makes an upload token for `job`; or else a token of any scope, with a choice among `jobs` for uploads. */
-export function tokenForm(user, { job, jobs = [], done }) {
+export async function tokenForm(owner, { job, jobs = [], done }) {
   const fixed = job && { scope: "upload", job_id: job.id };
+  const scope = !job && (await scopeField(owner));
   const options = new Map(jobs.map(({ id, name }) => [id, name]));
   return form({
     schema: "Token",
@@ -42,11 +64,11 @@ export function tokenForm(user, { job, jobs = [], done }) {
       title: "New token",
       fields: [
         field("name", "Token's name"),
-        !job && field("scope", "Scope"),
+        scope,
         value("scope") === "upload" && field("job_id", "Job", { options, isRequired: true }),
         field("expires_at", "Expires"),
       ],
     }),
-    submit: async (body) => done(await post(`/users/${user.id}/tokens`, { ...body, ...fixed })),
+    submit: async (body) => done(await post(`${owner.path}/tokens`, { ...body, ...fixed })),
   });
 }

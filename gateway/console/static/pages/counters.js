@@ -30,7 +30,11 @@ function draw([counter, history]) {
   const points = history.map((entry) => [Date.parse(entry.at), Number(entry.value)]).reverse();
   const actions = [linkButton(`/counters/${counter.id}/edit`, "Edit"), deleteButton("counters", counter)];
   return [
-    heading(counter.name, { above: link("/counters", "Counters"), actions }),
+    heading(counter.name, {
+      above: link("/counters", "Counters"),
+      below: `Owned by ${counter.owner}`,
+      actions,
+    }),
     history.length === 0
       ? card(null, empty("Not set yet", UNSET, linkButton("/jobs/new", "Make a job", "primary")))
       : [

@@ -1,15 +1,32 @@
-// A user's tokens, and the page for those of one job.
+// A user's or a team's tokens, and the page for those of one job.
 
-import { address, call, get, items } from "../api.js";
+import { address, call, get, items, onlyReads, session } from "../api.js";
 import { h } from "../dom.js";
 import { tokenForm } from "../forms/user.js";
 import { refreshAll } from "../live.js";
-import { ask, button, card, copyable, empty, heading, link, note, pages, table } from "../widgets.js";
+import { isTeam, ownerNamed } from "../owners.js";
+import { mayOpen } from "../sections.js";
+import {
+  alert,
+  ask,
+  card,
+  copyable,
+  empty,
+  heading,
+  link,
+  note,
+  pages,
+  readersButton,
+  table,
+} from "../widgets.js";
 import { when } from "../words.js";
 
-/** All of the user's, or those for `job`. */
-export async function tokenList(user, job) {
-  const path = `/users/${user.id}/tokens`;
+/** An auditor sees everyone's tokens, and looks after only their own. */
+const mayChange = (owner) => !onlyReads() || owner.id === session.user.id;
+
+/** All of the owner's, or those for `job`. */
+export async function tokenList(owner, job) {
+  const path = `${owner.path}/tokens`;
   const revoke = (token, refresh) => async () => {
     if (!(await ask(`Revoke ${token.name}?`, "Whatever uses it stops working at once.", "Revoke", "danger")))
       return;
@@ -18,16 +35,18 @@ export async function tokenList(user, job) {
   };
   const whoNeedsOne = job
     ? "Make one for each partner who sends files to this job."
-    : "Scripts, the command line and site agents each need one.";
+    : isTeam(owner)
+      ? "Site agents and partners who upload each need one. It outlasts whoever made it."
+      : "Scripts, the command line and site agents each need one.";
   const draw = (rows, refresh) =>
     table(
       rows,
       {
         Token: (token) => token.name,
         Scope: (token) => [token.scope, token.job && note("to ", link(`/jobs/${token.job_id}`, token.job))],
-        Made: (token) => when(token.created_at),
+        Made: (token) => [when(token.created_at), token.made_by && note(`by ${token.made_by}`)],
         Expires: (token) => [token.expired && h("strong", {}, "Expired "), when(token.expires_at, "never")],
-        Actions: (token) => button("Revoke", revoke(token, refresh), "danger"),
+        Actions: (token) => mayChange(owner) && readersButton("Revoke", revoke(token, refresh), "danger"),
       },
       empty("No tokens", whoNeedsOne),
     );
@@ -40,7 +59,7 @@ function curlLine({ token, job_id }) {
   return `curl --fail-with-body -H "Authorization: Bearer ${token}" -T FILE "${url}"`;
 }
 
-export async function showNewToken(made) {
+async function showNewToken(made) {
   await refreshAll();
   await ask("Copy the token now", [
     copyable(made.token, "Copy the token"),
@@ -52,16 +71,26 @@ export async function showNewToken(made) {
   ]);
 }
 
+/** For any of the owner's jobs, or only for `job`. */
+export async function newTokenForm(owner, job) {
+  if (!mayChange(owner)) return null;
+  const owned = !job && mayOpen("/jobs") ? await items("/jobs", { owner: owner.name }) : [];
+  const jobs = owned.filter((each) => each.source.type === "upload");
+  return tokenForm(owner, { job, jobs, done: showNewToken });
+}
+
 async function ofJob({ id }) {
   const job = await get(`/jobs/${id}`);
-  const [owner] = await items("/users", { name: job.owner });
+  const owner = await ownerNamed(job.owner);
   return [
     heading("Upload tokens", {
       above: link(`/jobs/${id}`, job.name),
       below: "Each lets a partner add files to this job, and do nothing else.",
     }),
     await tokenList(owner, job),
-    tokenForm(owner, { job, done: showNewToken }),
+    owner.active
+      ? !onlyReads() && (await newTokenForm(owner, job))
+      : alert("warn", `${owner.name} is disabled. Hand the job over before you make a token.`),
   ];
 }
 

@@ -1,6 +1,10 @@
-import { get, isAdmin, items, session } from "../api.js";
-import { passwordForm, tokenForm, userForm } from "../forms/user.js";
+import { get, isAdmin, session } from "../api.js";
+import { passwordForm, userForm } from "../forms/user.js";
+import { live, refreshAll } from "../live.js";
+import { userAsOwner } from "../owners.js";
+import { mayOpen } from "../sections.js";
 import {
+  badge,
   card,
   columns,
   deleteButton,
@@ -13,14 +17,19 @@ import {
   toast,
 } from "../widgets.js";
 import { capital } from "../words.js";
-import { showNewToken, tokenList } from "./tokens.js";
+import { activeButton, mayDisable } from "./owners/disabling.js";
+import { handOverButton, ownedCard } from "./owners/owned.js";
+import { newTokenForm, tokenList } from "./tokens.js";
+
+const standing = (user) => !user.active && badge("disabled");
 
 async function index() {
   const draw = (users) =>
     table(users, {
-      User: (user) => link(`/users/${user.id}`, user.name),
+      User: (user) => [link(`/users/${user.id}`, user.name), " ", standing(user)],
       Mail: (user) => user.email ?? quiet("none"),
       Role: (user) => capital(user.role),
+      Teams: (user) => user.teams.join(", ") || quiet("none"),
     });
   return [
     heading("Users", { actions: linkButton("/users/new", "New user", "primary") }),
@@ -28,32 +37,47 @@ async function index() {
   ];
 }
 
+const userHeading = (user) =>
+  heading(user.name, {
+    above: mayOpen("/users") && link("/users", "Users"),
+    beside: standing(user),
+    below: [capital(user.role), user.email, user.teams.length > 0 && `In ${user.teams.join(", ")}`]
+      .filter(Boolean)
+      .join(" · "),
+    actions: [
+      linkButton(`/users/${user.id}/edit`, "Edit"),
+      handOverButton(user),
+      isAdmin() && [activeButton(user, refreshAll), deleteButton("users", user)],
+    ],
+  });
+
 async function show({ id }) {
-  const user = await get(`/users/${id}`);
-  const owned = user.role === "monitor" ? [] : await items("/jobs", { owner: user.name });
-  const jobs = owned.filter((job) => job.source.type === "upload");
-  const actions = isAdmin() && [linkButton(`/users/${id}/edit`, "Edit"), deleteButton("users", user)];
-  return [
-    heading(user.name, {
-      above: isAdmin() && link("/users", "Users"),
-      below: [capital(user.role), user.email].filter(Boolean).join(" · "),
-      actions,
-    }),
-    await tokenList(user),
-    columns(
-      tokenForm(user, { jobs, done: showNewToken }),
-      passwordForm(user, {
-        title: "Password",
-        needsCurrent: user.id === session.user.id,
-        done: () => toast("The password is set."),
-      }),
-    ),
+  const load = async () => userAsOwner(await get(`/users/${id}`));
+  const user = await load();
+  const isSelf = user.id === session.user.id;
+  const [owned, tokens, tokenForm] = await Promise.all([
+    mayOpen("/jobs") && ownedCard(user),
+    tokenList(user),
+    newTokenForm(user),
+  ]);
+  const password = { title: "Password", needsCurrent: isSelf, done: () => toast("The password is set.") };
+  const draw = (now) => [
+    userHeading(now),
+    tokens,
+    now.active && (isSelf || isAdmin()) && columns(tokenForm, passwordForm(now, password)),
+    owned,
   ];
+  return live(load, draw, 10000);
+}
+
+async function edit({ id }) {
+  const user = await get(`/users/${id}`);
+  return userForm(user, (typed) => !user.active || typed.active !== false || mayDisable(user));
 }
 
 export const routes = {
   "/users": index,
   "/users/new": () => userForm(),
   "/users/:id": show,
-  "/users/:id/edit": async ({ id }) => userForm(await get(`/users/${id}`)),
+  "/users/:id/edit": edit,
 };
