@@ -79,10 +79,12 @@ class Api:
     def named(self, noun: str, name: str, owner: str | None = None) -> Json:
         found = self.items(f"/{noun}s", name=name, owner=owner)
         if not found:
-            raise Stop(Exit.MISTAKE, f"There is no {noun} named {name}.")
+            where = f"{owner} has" if owner else "There is"
+            raise Stop(Exit.MISTAKE, f"{where} no {noun} named {name}.")
         if len(found) > 1:
             owners = " and ".join(sorted(each["owner"] for each in found))
-            raise Stop(Exit.MISTAKE, f"{owners} each have a {noun} named {name}. Choose with --owner.")
+            one = "an import" if noun == "import" else f"a {noun}"
+            raise Stop(Exit.MISTAKE, f"{owners} each have {one} named {name}. Choose with --owner.")
         return found[0]
 
     def _pages(self, path: str, query: Json) -> Iterator[Json]:
@@ -107,4 +109,4 @@ def names_of(noun: str) -> Any:
 
 
 job_option = click.option("--job", metavar="NAME", shell_complete=names_of("job"), help="Only this job's.")
-owner_option = click.option("--owner", metavar="USER", help="Whose, if several have one of the name.")
+owner_option = click.option("--owner", metavar="NAME", help="Which user's or team's, if several have one.")
