@@ -36,6 +36,7 @@ _CLIENT_MODULES = {"export": "apply", "pause": "jobs", "resume": "jobs"} | {
         "run",
         "runs",
         "status",
+        "teams",
         "trail",
         "users",
     )

@@ -16,14 +16,14 @@ def _names(context: click.Context, parameter: click.Parameter, typed: str) -> li
 
 
 @click.command()
-@click.argument("kind", type=click.Choice([*_OWNED, "connection", "user"]))
+@click.argument("kind", type=click.Choice([*_OWNED, "connection", "user", "team"]))
 @click.argument("name", shell_complete=_names)
 @click.option("--yes", "-y", is_flag=True, help="Don't ask first.")
 @click.option("--force", is_flag=True, help="Give up waiting and failed files, and leave temporary ones.")
 @owner_option
 @json_option
 def delete(kind: str, name: str, yes: bool, force: bool, owner: str | None, as_json: bool) -> None:
-    """Delete a job, an import, a counter, a key, a connection or a user."""
+    """Delete a job, an import, a counter, a key, a connection, a user or a team."""
     if owner and kind not in _OWNED:
         raise click.UsageError(f"A {kind} has no owner.")
     api = Api()

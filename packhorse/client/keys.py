@@ -36,7 +36,7 @@ def keys(context: click.Context, as_json: bool) -> None:
 @click.option("--user-id", required=True, help="Whose it is, like 'Acme Payments <pay@example.com>'.")
 @click.option("--bits", type=int, help="2048, 3072 or 4096.  [default: 3072]")
 @click.option("--expires-after", help="A duration, like 730d.  [default: never]")
-@click.option("--owner", help="The user whose jobs can use it.  [default: you]")
+@click.option("--owner", help="The user or team whose jobs can use it.  [default: you]")
 @json_option
 def generate(
     name: str, user_id: str, bits: int | None, expires_after: str | None, owner: str | None, as_json: bool
