@@ -10,6 +10,7 @@ from gateway.jobs import numbers, windows
 from gateway.jobs.paths import check_paths, paths_of
 from gateway.jobs.removal import cancel_runs, remove_steps
 from gateway.jobs.schemas import only_counts
+from gateway.pauses import fields as pause_fields
 from shared.databases.counting import read_statement
 from shared.databases.windowed_query import WindowedQuery
 from shared.db.pool import Row, Tx, now, one
@@ -21,7 +22,7 @@ from shared.definitions.steps import Target
 from shared.definitions.templates import Naming
 from shared.errors import Failure
 from shared.pickup import seen_files, settling_files
-from shared.runs import acknowledgements, ledger, queueing, stalled_steps
+from shared.runs import acknowledgements, held_back, ledger, queueing, stalled_steps
 from shared.runs.records import Step
 from shared.scheduling import schedule
 from shared.scheduling.retry import policy_of
@@ -43,6 +44,7 @@ def store_steps(
     naming, rescheduled, added = Naming(document["name"], document["timezone"]), [], []
     for position, (field, kind, spec) in enumerate(_parts(document)):
         name = spec.pop("name") if kind is kinds.DELIVERY else None
+        pause = pause_fields.take_from(spec) if kind is kinds.DELIVERY else {}
         plan, connection = spec.pop("schedule"), None if kind.is_per_file else spec.pop("connection", None)
         step = stored.pop(_identity(kind, name), None)
         values: Row = {"job_id": job_id, "kind": kind.name, "name": name, "position": position, "spec": spec}
@@ -63,6 +65,7 @@ def store_steps(
             next_run_after_edit(step, plan, former_calendar, calendar, moment) if document["active"] else None
         )
         id = write_row(tx, "steps", values, {"id": step.id} if step else None)
+        pause_fields.store(tx, "steps", id, pause, document["timezone"], f"{field}.")
         if not step:
             added.append(id)
         elif kind is kinds.DELIVERY:
@@ -80,6 +83,7 @@ def store_steps(
     if not force:
         numbers.require_none_restarted(tx, list(stored.values()), added, naming)
     remove_steps(tx, list(stored.values()), force)
+    held_back.send_if_free(tx, job_id)
     lost_checks = any(step.kind is kinds.FILE_CHECKS for step in stored.values())
     for step in ledger.awaited_steps(tx, job_id):
         if step.id in rescheduled or (lost_checks and step.runs_on_arrival):

@@ -1,6 +1,5 @@
 """The gateway, as PACKHORSE_URL and PACKHORSE_TOKEN name it."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -32,9 +31,9 @@ class Api:
     def __init__(self, patience: float = 60) -> None:
         try:
             url = httpx.URL(Settings().url)
+            token = Settings().given("TOKEN") or ""
         except (SettingError, httpx.InvalidURL) as error:
             raise Stop(Exit.MISTAKE, str(error)) from None
-        token = os.environ.get("PACKHORSE_TOKEN", "").strip()
         if not re.fullmatch("[!-~]+", token):
             raise Stop(
                 Exit.DENIED, "Set PACKHORSE_TOKEN to an API token. `packhorse up` saves one in admin-token."
@@ -65,6 +64,7 @@ class Api:
         if reply.status_code == 401:
             raise Stop(Exit.DENIED, f"PACKHORSE_TOKEN: {document['detail']}")
         if not reply.is_success:
+            document["detail"] = document["detail"].replace("?force=true", "--force")
             raise Refused(reply.status_code, document)
         return document
 

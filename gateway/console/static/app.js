@@ -13,12 +13,13 @@ import { routes as overview } from "./pages/overview.js";
 import { routes as handOver } from "./pages/owners/hand-over.js";
 import { routes as pause, pauseBanner } from "./pages/pause.js";
 import { routes as runs } from "./pages/runs.js";
-import { brand, signInAgain, signInPage, welcomePage } from "./pages/sign-in.js";
+import { brand, renewedPage, signInAgain, signInPage, welcomePage } from "./pages/sign-in.js";
 import { routes as teams } from "./pages/teams.js";
 import { routes as tokens } from "./pages/tokens.js";
 import { routes as users } from "./pages/users.js";
 import { currentRoute } from "./route.js";
 import { MENU, mayOpen, rolesFor, routeOf, sectionOf } from "./sections.js";
+import { continueSignOn } from "./sign-on.js";
 import { card, empty, heading, link, linkButton, readersButton } from "./widgets.js";
 
 const ROUTES = {
@@ -125,8 +126,10 @@ async function start() {
   const link = oneTimeLink();
   if (link) history.replaceState(null, "", "#/");
   try {
+    Object.assign(session, await get("/session"));
     if (link) await signIn({ link });
-    else Object.assign(session, await get("/session"));
+    const outcome = await continueSignOn();
+    if (outcome) return show(outcome === "renewed" && renewedPage());
   } catch (problem) {
     return show(signInPage(enter, problem.message));
   }
