@@ -36,6 +36,7 @@ _CLIENT_MODULES = {"export": "apply", "pause": "pausing", "resume": "pausing"} |
         "run",
         "runs",
         "status",
+        "teams",
         "trail",
         "users",
     )
