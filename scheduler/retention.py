@@ -1,4 +1,4 @@
-"""Removes the copies and the history that are older than PACKHORSE_RETENTION."""
+"""Removes the copies and the history that are older than PACKHORSE_RETENTION, and old audit entries."""
 
 import logging
 from datetime import timedelta
@@ -80,6 +80,16 @@ _DROP_LOGINS = """DELETE FROM mailbox_logins WHERE started_at < now() - %s
                   AND (ended_at IS NOT NULL OR worker_id NOT IN (SELECT id FROM workers))"""
 _DROP_UNMATCHED_ANSWERS = "DELETE FROM possible_answers WHERE arrived_at < now() - interval '90 days'"
 _DROP_SIGHTINGS = "DELETE FROM sightings WHERE missing_since < now() - %s"
+_DROP_AUDIT_ENTRIES = f"""
+    DELETE FROM audit WHERE id IN (
+        SELECT id FROM audit WHERE (at AT TIME ZONE 'UTC')::date < ((now() - %s) AT TIME ZONE 'UTC')::date
+        LIMIT {_BATCH} FOR UPDATE SKIP LOCKED)"""
+
+
+def expire_audit(database: Database, keep_for: timedelta | None) -> None:
+    """A whole day at a time, so that the oldest day in the log is complete."""
+    while keep_for and _execute(database, _DROP_AUDIT_ENTRIES, keep_for) == _BATCH:
+        pass
 
 
 def expire(database: Database, store: Store, keep_for: timedelta) -> None:

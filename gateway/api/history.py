@@ -9,9 +9,10 @@ be tempted to walk the primary key instead, through all the newer rows of others
 def newest(table: str, strands: str, belongs: str) -> str:
     """A query for the ids of `table`'s newest rows `t` that meet `belongs` for a row `s` of `strands`."""
 
-    def top(count: str, floor: str = "0") -> str:
+    def top(count: str, floor: str = "%(floor)s") -> str:
         return f"""LATERAL (
-            SELECT t.id FROM {table} t WHERE {belongs} AND -t.id >= -%(ceiling)s::bigint AND -t.id <= -{floor}
+            SELECT t.id FROM {table} t WHERE {belongs}
+              AND -t.id >= -%(ceiling)s::bigint AND -t.id <= -{floor}::bigint
             ORDER BY -t.id LIMIT {count}) top"""
 
     few = "(SELECT 1 + 2 * %(rows)s / greatest(1, count(*)) FROM leading_strands)"
@@ -22,5 +23,5 @@ def newest(table: str, strands: str, belongs: str) -> str:
         reach AS (
             SELECT top.id FROM leading_strands s, {top(few)}
             ORDER BY top.id DESC OFFSET %(rows)s - 1 LIMIT 1)
-        SELECT top.id FROM leading_strands s, {top("%(rows)s", "coalesce((TABLE reach), 0)")}
+        SELECT top.id FROM leading_strands s, {top("%(rows)s", "coalesce((TABLE reach), %(floor)s)")}
         ORDER BY top.id DESC LIMIT %(rows)s"""

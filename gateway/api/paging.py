@@ -31,20 +31,22 @@ def find(
     limit: int = 1,
     cursor: int | None = None,
     among: Sequence[str] = (),
-    **values: object,
+    **values: Any,
 ) -> list[Row]:
     """The rows of the query `visible` that have the filters' values. Only schemas may name the filters.
 
     `among` are queries for ids, which between them must give every row of the answer.
-    `values` are for the placeholders in `visible`.
+    `values` are for the placeholders in `visible`. A `floor` and a `ceiling` bound the ids in `among`.
     """
-    conditions = [*matching(filters), *(["id <= %(ceiling)s"] if cursor else [])]
+    conditions = [*matching(filters), *(["id < %(cursor)s"] if cursor else [])]
     if among:
         conditions.append(f"id = ANY({' || '.join(f'ARRAY({ids})' for ids in among)})")
         tx.execute("SET LOCAL jit = off")  # Compiling would take a hundred times as long as the query.
     where = " AND ".join(conditions) or "true"
     select = f"SELECT * FROM ({visible}) visible WHERE {where} ORDER BY id DESC LIMIT {limit}"
-    values |= filters | caller().sees | {"ceiling": cursor - 1 if cursor else LARGEST_ID, "rows": limit}
+    ceiling = min(values.get("ceiling", LARGEST_ID), cursor - 1 if cursor else LARGEST_ID)
+    bounds = {"floor": values.get("floor", 0), "ceiling": ceiling, "cursor": cursor, "rows": limit}
+    values |= filters | caller().sees | bounds
     # Not prepared: a plan for any caller can't use the indexes that an admin's or a member's can.
     return tx.execute(select, values, prepare=False).fetchall()
 
@@ -63,7 +65,9 @@ def in_any_case(text: str) -> str:
 
 
 def filters_of(query: Json) -> Json:
-    return {name: value for name, value in query.items() if name not in ("limit", "cursor")}
+    """Those that ask for one value of a column."""
+    others = ("limit", "cursor", "format", "since", "until")
+    return {name: value for name, value in query.items() if name not in others}
 
 
 def find_page(tx: Tx, visible: str, query: Json, among: Sequence[str] = (), **values: Any) -> Json:

@@ -1,6 +1,6 @@
 from marshmallow import Schema, fields
 
-from gateway.api.paging import PageQuery
+from gateway.api.reports import ReportQuery
 from shared.definitions.fields import Id, Name, choice
 
 ACTIONS = (
@@ -9,7 +9,9 @@ ACTIONS = (
     "delete",
     "hand_over",
     "trigger",
+    "retry",
     "cancel",
+    "download",
     "resend",
     "skip",
     "confirm",
@@ -46,7 +48,7 @@ class AuditEntrySchema(Schema):
     details = fields.Dict()
 
 
-class AuditQuery(PageQuery):
+class AuditQuery(ReportQuery):
     user = Name()
     action = choice(*ACTIONS)
     resource = Name()

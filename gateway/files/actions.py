@@ -62,10 +62,17 @@ def possible(file: Row) -> Iterator[Action]:
         yield _preview(file["job_steps"])
     for step in file["job_steps"]:
         for name, rule in _RULES.get(step.kind, {"skip": _skip_step}).items():
-            if not rule(file, step) and not _changes_nothing(name, latest(file, step)):
-                yield Action(
-                    name, step.kind, step.target, _warning(name, file, step), _fingerprint(file, step)
-                )
+            if not rule(file, step) and not changes_nothing(name, latest(file, step)):
+                yield offer(name, file, step)
+
+
+def offer(name: str, file: Row, step: JobStep) -> Action:
+    return Action(name, step.kind, step.target, _warning(name, file, step), _fingerprint(file, step))
+
+
+def would_repeat(file: Row, step: JobStep) -> bool:
+    """Whether a resend may give the target the same content a second time."""
+    return _warning_of_resend(_state(file, step)) is not None
 
 
 def require(name: str, file: Row, step: JobStep) -> None:
@@ -119,6 +126,7 @@ def _fingerprint(file: Row, step: JobStep) -> str:
     entry = latest(file, step) or {}
     facts = [entry.get(name) for name in ("id", "status", "unconfirmed", "withdraw", "may_be_loaded")]
     facts += [(entry.get("acknowledgement") or {}).get("status")]
+    facts += [entry.get("unconfirmed") and entry.get("temp_path")]  # A second doubt is not the first.
     facts += [bool(entry.get("identical")), max(step.newest_upserted or [0]) > file["id"]]
     return hashlib.sha256(repr([file["id"], step.id, *facts]).encode()).hexdigest()[:16]
 
@@ -130,7 +138,7 @@ def _preview(steps: list[JobStep]) -> Action:
     return Action("preview")
 
 
-def _changes_nothing(name: str, entry: Row | None) -> bool:
+def changes_nothing(name: str, entry: Row | None) -> bool:
     if entry is None or entry["status"] != "waiting":
         return False
     if name == "resend":  # With another if_exists, a resend gets past a name that is taken.

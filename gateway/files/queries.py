@@ -6,6 +6,7 @@ from gateway.api.access import caller
 from gateway.api.history import newest
 from gateway.api.ownership import owned
 from gateway.api.paging import find, find_page, in_any_case
+from gateway.api.periods import Period
 from gateway.api.problems import not_found
 from gateway.files import trails
 from gateway.runs import own_files
@@ -53,8 +54,22 @@ def get_files(tx: Tx, ids: Sequence[int]) -> list[Row]:
     return rows
 
 
+def jobs_of(tx: Tx, ids: Sequence[int]) -> list[int]:
+    """In the order in which to lock them."""
+    select = f"SELECT DISTINCT job_id FROM ({_VISIBLE} AND f.id = ANY(%(ids)s)) visible ORDER BY job_id"
+    return [row["job_id"] for row in tx.execute(select, caller().sees | {"ids": list(ids)})]
+
+
 def list_files(tx: Tx, query: Json) -> Json:
-    filters, visible = dict(query), _VISIBLE
+    page = find_files(tx, query)
+    trails.add(tx, page["items"])
+    return page
+
+
+def find_files(tx: Tx, filters: Json) -> Json:
+    """A page of files, without their trails."""
+    query, period = dict(filters), Period.of(filters)
+    visible = _VISIBLE + period.and_holds_row("f", "arrived_at")
     values = {name: query.pop(name, None) for name in ("status", "target", "handled_by", "acknowledgement")}
     if part := query.pop("search", "").strip():
         visible += " AND f.name ~ %(pattern)s"
@@ -70,25 +85,28 @@ def list_files(tx: Tx, query: Json) -> Json:
         or filters.get("status") in _WITH_RARE_STATUS
     )
     tx.execute("SET LOCAL jit = off")
-    page = find_page(
+    return find_page(
         tx,
         visible + _with_such_a_step(filters, "f.job_id") + _in_state(filters, "f.id"),
         query,
         [] if is_narrow else _candidates(filters),
         pattern=in_any_case(part),
         **values,
+        **period.values(tx, "files", "arrived_at"),
     )
-    trails.add(tx, page["items"])
-    return page
 
 
-def _in_state(filters: Json, file_id: str) -> str:
-    """The condition of `status` and `target`. A resend or a reimport counts unless it was skipped."""
+def state_condition(filters: Json) -> str:
+    """That of `status` and `target`. A resend or a reimport counts unless it was skipped."""
     conditions = {
         "status": "%(status)s IN (status, nullif(again, 'skipped'))",
         "target": "target = %(target)s",
     }
-    chosen = " AND ".join(condition for name, condition in conditions.items() if name in filters)
+    return " AND ".join(condition for name, condition in conditions.items() if name in filters)
+
+
+def _in_state(filters: Json, file_id: str) -> str:
+    chosen = state_condition(filters)
     return chosen and f" AND EXISTS (SELECT FROM ({states_of(file_id)}) state WHERE {chosen})"
 
 
@@ -106,11 +124,11 @@ def _with_such_a_step(filters: Json, job_id: str) -> str:
 
 def _candidates(query: Json) -> list[str]:
     jobs, belongs = f"SELECT id FROM jobs WHERE {owned('owner_id')}", "t.job_id = s.id"
-    in_state = _in_state(query, "t.id")
+    in_state, in_period = _in_state(query, "t.id"), Period.of(query).and_holds("t.arrived_at")
     if "parent_id" in query:
         return ["SELECT id FROM files WHERE parent_id = %(parent_id)s"]
     if "run_id" in query and "name" not in query:
-        return [newest("files", "SELECT", f"t.run_id = %(run_id)s{in_state}")]
+        return [newest("files", "SELECT", f"t.run_id = %(run_id)s{in_period}{in_state}")]
     if "run_id" in query:
         return ["SELECT id FROM files WHERE run_id = %(run_id)s AND name = %(name)s"]
     if "job_id" in query:
@@ -120,7 +138,7 @@ def _candidates(query: Json) -> list[str]:
         belongs += " AND hashtextextended(t.name, 0) = hashtextextended(%(name)s, 0)"
     elif caller().sees_all and "job_id" not in query and not in_state:
         return []
-    return [newest("files", jobs, belongs + in_state)]
+    return [newest("files", jobs, belongs + in_period + in_state)]
 
 
 def uploaded_before(tx: Tx, job_id: int, key: str | None) -> Row | None:

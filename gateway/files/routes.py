@@ -5,11 +5,14 @@ from gateway.api.bodies import BYTES
 from gateway.api.context import services, transaction
 from gateway.api.paging import page_of
 from gateway.api.parsing import IDEMPOTENCY_KEY, Blueprint, idempotency_key
-from gateway.api.problems import Problem, invalid
-from gateway.files import actions, changes, holds, queries, uploads
-from gateway.files.acting import audited, locked_file
+from gateway.api.reports import CSV_REPLY
+from gateway.audit import downloads
+from gateway.files import acting, actions, bulk, changes, queries, uploads
+from gateway.files.acting import audited, locked_file, run_if_on_arrival
 from gateway.files.actions import JobStep
+from gateway.files.bulk_schemas import BulkReplySchema, BulkResendSchema, BulkSkipSchema
 from gateway.files.downloads import attachment
+from gateway.files.report import REPORT
 from gateway.files.schemas import (
     DismissSchema,
     FileQuery,
@@ -22,13 +25,11 @@ from gateway.files.schemas import (
 from shared.db.pool import Row, Tx
 from shared.definitions import kinds
 from shared.definitions.parsing import Json
-from shared.runs import ledger, queueing
-from shared.runs.records import Trigger
+from shared.runs import ledger
 
 blueprint = Blueprint("files", __name__)
 
 _RECEIPT = ("id", "name", "size", "sha256", "arrived_at")
-_NO_SUCH_STEP = {"import": "The job has no import.", "unpack": "The job's source unpacks nothing."}
 
 
 @blueprint.route("/jobs/<id:id>/files/<name>", methods=["PUT"])
@@ -45,10 +46,13 @@ def upload(id: int, name: str) -> Json:
 
 
 @blueprint.route("/files")
+@blueprint.doc(responses=CSV_REPLY)
 @blueprint.arguments(FileQuery, location="query")
 @blueprint.response(200, page_of(FileSchema))
-def index(query: Json) -> Json:
-    """List files."""
+def index(query: Json) -> Json | Response:
+    """List files. `since` and `until` go by their arrival."""
+    if query["format"] == "csv":
+        return REPORT.respond(query)
     with transaction() as tx:
         return queries.list_files(tx, query)
 
@@ -69,6 +73,7 @@ def download(id: int) -> Response:
     with transaction() as tx:
         file = queries.get_file(tx, id)
         changes.hold_copies(tx, [id])
+        downloads.record(tx, "file", file, job_id=file["job_id"], size=file["size"], sha256=file["sha256"])
         copy = services().store.open(file["store_key"])
     return attachment(copy, file["name"], file["size"])
 
@@ -83,8 +88,7 @@ def resend(choice: Json, id: int) -> Json:
     """
     with transaction() as tx:
         file, step = _allowed(tx, "resend", id, kinds.DELIVERY.name, choice)
-        changes.send_again(tx, id, step, choice.get("if_exists"), choice.get("new_seq", False))
-        _run_if_on_arrival(tx, step)
+        acting.resend(tx, file, step, choice)
         return audited(tx, "resend", file, **choice)
 
 
@@ -96,7 +100,7 @@ def reimport(choice: Json, id: int) -> Json:
     with transaction() as tx:
         file, step = _allowed(tx, "reimport", id, kinds.IMPORT.name, choice)
         changes.load_again(tx, [id, *ledger.snapshot_of(tx, id)], step.id)
-        _run_if_on_arrival(tx, step)
+        run_if_on_arrival(tx, step)
         return audited(tx, "reimport", file)
 
 
@@ -114,7 +118,7 @@ def unpack(choice: Json, id: int) -> Json:
         for other in others:
             actions.require("unpack", other, step)
         changes.pass_again(tx, [id, *(other["id"] for other in others)], step.id)
-        _run_if_on_arrival(tx, step)
+        run_if_on_arrival(tx, step)
         return audited(tx, "unpack", file)
 
 
@@ -130,14 +134,29 @@ def skip(choice: Json, id: int) -> Json:
     with transaction() as tx:
         kind = choice.get("step", kinds.DELIVERY.name)
         file, step = _allowed(tx, "skip", id, kind, choice)
-        if kind == kinds.IMPORT.name:
-            changes.skip_loads(tx, [id, *ledger.snapshot_of(tx, id)])
-        elif kind != kinds.DELIVERY.name:
-            changes.skip_step(tx, id, step.id)
-            holds.wake_those_behind(tx, step.job_id)
-        else:
-            _skip_delivery(tx, file, step)
+        acting.skip(tx, file, step)
         return audited(tx, "skip", file, **choice)
+
+
+@blueprint.route("/files/resend", methods=["POST"])
+@blueprint.arguments(BulkResendSchema)
+@blueprint.response(200, BulkReplySchema)
+def resend_many(asked: Json) -> Json:
+    """Resend up to 1,000 files to a target, oldest first. What it has had is left, unless you say otherwise.
+
+    A `filter`, or `even_if_delivered`, needs the `seen` of a dry run.
+    """
+    with transaction() as tx:
+        return bulk.perform(tx, "resend", asked)
+
+
+@blueprint.route("/files/skip", methods=["POST"])
+@blueprint.arguments(BulkSkipSchema)
+@blueprint.response(200, BulkReplySchema)
+def skip_many(asked: Json) -> Json:
+    """Skip up to 1,000 files at a target or a step. A `filter` needs the `seen` of a dry run."""
+    with transaction() as tx:
+        return bulk.perform(tx, "skip", asked)
 
 
 @blueprint.route("/files/<id:id>/confirm", methods=["POST"])
@@ -151,7 +170,7 @@ def confirm(choice: Json, id: int) -> Json:
         assert delivery
         changes.confirm(tx, delivery)
         if delivery["status"] == "waiting":
-            _run_if_on_arrival(tx, step)
+            run_if_on_arrival(tx, step)
             changes.release_those_behind(tx, delivery, step)
         return audited(tx, "confirm", file, **choice)
 
@@ -167,28 +186,10 @@ def dismiss(choice: Json, id: int) -> Json:
         return audited(tx, "dismiss", file, **choice)
 
 
-def _skip_delivery(tx: Tx, file: Row, step: JobStep) -> None:
-    delivery = actions.latest(file, step)
-    assert delivery
-    if not changes.skip_delivery(tx, file["id"], step.id):
-        _run_if_on_arrival(tx, step)
-    changes.release_those_behind(tx, delivery, step)
-
-
 def _allowed(tx: Tx, action: str, file_id: int, kind: str, choice: Json) -> tuple[Row, JobStep]:
     """Lock the file's job, and return the file and the step unless the action is refused."""
-    file, target = locked_file(tx, file_id), choice.get("target")
-    step = next((each for each in file["job_steps"] if (each.kind, each.target) == (kind, target)), None)
-    if step is None and target:
-        raise invalid("target", "The job has no target of this name.")
-    if step is None:
-        raise Problem(409, _NO_SUCH_STEP.get(kind, f"The job has no step {kind}."))
+    file = locked_file(tx, file_id)
+    step = acting.step_of(file, kind, choice.get("target"))
     actions.require_unchanged(file, step, choice.get("seen"))
     actions.require(action, file, step)
     return file, step
-
-
-def _run_if_on_arrival(tx: Tx, step: JobStep) -> None:
-    """A scheduled target is left alone, or its whole backlog would go early."""
-    if step.runs_on_arrival:
-        queueing.trigger(tx, step.id, Trigger.MANUAL)

@@ -1,6 +1,7 @@
 from marshmallow import Schema, ValidationError, fields, pre_dump, validates_schema
 
-from gateway.api.paging import PageQuery
+from gateway.api.periods import PeriodQuery
+from gateway.api.reports import ReportQuery
 from gateway.runs.schemas import RunErrorSchema, WaitSchema
 from shared.definitions import kinds
 from shared.definitions.checks import HoldCode
@@ -234,7 +235,7 @@ class FileSchema(Schema):
     import_ = fields.Nested(LoadSchema, allow_none=True, data_key="import", attribute="import")
 
 
-class FileQuery(PageQuery):
+class FileFilter(PeriodQuery):
     job_id = Id()
     run_id = Id()
     parent_id = Id()
@@ -246,6 +247,10 @@ class FileQuery(PageQuery):
     target = Name()
     name = Text()
     search = Text(about="Part of a name, in any case.")
+
+
+class FileQuery(ReportQuery, FileFilter):
+    pass
 
 
 class SeenSchema(Schema):

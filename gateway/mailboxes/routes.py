@@ -6,7 +6,7 @@ from gateway.api.context import services, transaction
 from gateway.api.paging import page_of
 from gateway.api.parsing import Blueprint
 from gateway.api.problems import Problem
-from gateway.audit import trail
+from gateway.audit import downloads, trail
 from gateway.files.downloads import attachment
 from gateway.mailboxes import details, queries
 from gateway.mailboxes.schemas import (
@@ -57,9 +57,12 @@ def list_entries(query: Json, id: int) -> Json:
 def download(id: int, entry_id: int) -> Response:
     """Download an upload that waits in a mailbox."""
     with transaction() as tx:
-        entry = _locked_entry(tx, queries.get_mailbox(tx, id), entry_id)
+        mailbox = queries.get_mailbox(tx, id)
+        entry = _locked_entry(tx, mailbox, entry_id)
         if entry["state"] != "waiting":
             raise Problem(409, "Only a whole upload that waits can be downloaded here.")
+        facts = {name: entry[name] for name in ("size", "sha256")}
+        downloads.record(tx, "connection", mailbox, path=_path(entry), **facts)
         copy = services().store.open(entry["store_key"])
     return attachment(copy, _path(entry).rpartition("/")[2], entry["size"])
 

@@ -2,6 +2,7 @@ from gateway.api.access import caller
 from gateway.api.history import newest
 from gateway.api.ownership import owned
 from gateway.api.paging import filters_of, find, find_page, matching
+from gateway.api.periods import Period
 from gateway.api.problems import Problem, not_found
 from gateway.audit import trail
 from gateway.runs import actions, progress, waits
@@ -39,18 +40,27 @@ def get_run(tx: Tx, id: int) -> Row:
 
 
 def list_runs(tx: Tx, query: Json) -> Json:
-    page = find_page(tx, _VISIBLE, query, _candidates(filters_of(query)))
+    page = find_runs(tx, query)
     _add_details(tx, page["items"])
     return page
 
 
-def _candidates(filters: Json) -> list[str]:
+def find_runs(tx: Tx, query: Json) -> Json:
+    """A page of runs, without their details. One that is open ends now at the earliest, so it counts as now."""
+    period = Period.of(query)
+    visible = _VISIBLE + period.and_holds("coalesce(r.finished_at, now())")
+    among = _candidates(filters_of(query), period)
+    return find_page(tx, visible, query, among, **period.values(tx, "runs", "finished_at"))
+
+
+def _candidates(filters: Json, period: Period) -> list[str]:
     if "parent_id" in filters:
         return ["SELECT id FROM runs WHERE parent_id = %(parent_id)s"]
     if caller().sees_all and not filters:
-        return []
+        ended = f"SELECT id FROM runs t WHERE kind <> 'notice'{period.and_holds_row('t', 'finished_at')}"
+        return [_OPEN, f"{ended} ORDER BY id DESC LIMIT %(rows)s"] if period else []
     strands = f"SELECT id FROM ({_STRANDS}) strands WHERE {' AND '.join(matching(filters)) or 'true'}"
-    return [_OPEN, newest("runs", strands, "t.total_id = s.id")]
+    return [_OPEN, newest("runs", strands, "t.total_id = s.id" + period.and_holds("t.finished_at"))]
 
 
 def has_ended(tx: Tx, id: int) -> bool:

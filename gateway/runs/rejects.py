@@ -1,12 +1,11 @@
 """An import run's rejected rows, in the order of their files and lines."""
 
-import csv
-import io
-from collections.abc import Iterator
+from flask import Response
 
-from shared.db.pool import Database, Row, Tx
+from gateway.api.reports import Report
+from gateway.audit import downloads
+from shared.db.pool import Row, Tx
 from shared.definitions.parsing import Json
-from shared.formulas import escape_formulas
 
 _FIELDS = ("file", "line", "reason", "text")
 _SELECT = """
@@ -15,22 +14,20 @@ _SELECT = """
     WHERE l.run_id = %s AND x.id > %s ORDER BY x.id LIMIT %s"""
 
 
-def page(tx: Tx, run_id: int, cursor: int, limit: int) -> Json:
-    rows = tx.execute(_SELECT, [run_id, cursor, limit + 1]).fetchall()
+def page(tx: Tx, run: Row, query: Json) -> Json:
+    found = _read_page(tx, query | {"run_id": run["id"]})
+    if found["items"]:
+        downloads.record_look_at_rejects(tx, run)
+    return found
+
+
+def as_csv(tx: Tx, run: Row) -> Response:
+    downloads.record(tx, "run", run, job_id=run["job_id"], rejects="csv")
+    report = Report(f"rejects-{run['id']}", _FIELDS, _read_page, page_size=500, cuts_long_cells=False)
+    return report.stream(tx, {"run_id": run["id"]})
+
+
+def _read_page(tx: Tx, query: Json) -> Json:
+    limit = query["limit"]
+    rows = tx.execute(_SELECT, [query["run_id"], query.get("cursor", 0), limit + 1]).fetchall()
     return {"items": rows[:limit], "next": str(rows[limit - 1]["id"]) if len(rows) > limit else None}
-
-
-def as_csv(database: Database, run_id: int) -> Iterator[str]:
-    yield "\ufeff" + ",".join(_FIELDS) + "\r\n"  # Without the mark, Excel would not read UTF-8.
-    cursor: str | None = "0"
-    while cursor:
-        with database.transaction() as tx:
-            found = page(tx, run_id, int(cursor), 500)
-        text = io.StringIO()
-        csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(_cells, found["items"]))
-        yield text.getvalue()
-        cursor = found["next"]
-
-
-def _cells(reject: Row) -> list[str]:
-    return [escape_formulas(str(reject[field])) for field in _FIELDS]

@@ -3,14 +3,16 @@ import time
 from flask import Response
 
 from gateway.api.access import WRITERS, allow, caller
-from gateway.api.context import services, transaction
+from gateway.api.context import transaction
 from gateway.api.paging import page_of
 from gateway.api.parsing import IDEMPOTENCY_KEY, Blueprint, idempotency_key
 from gateway.api.problems import Problem, invalid
+from gateway.api.reports import CSV_REPLY
 from gateway.api.shares import client_socket, take_share
 from gateway.audit import trail
 from gateway.jobs.queries import Jobs, target_named
 from gateway.runs import queries, rejects, retrying
+from gateway.runs.report import REPORT
 from gateway.runs.schemas import (
     OPEN,
     FlowEndpointSchema,
@@ -66,10 +68,13 @@ def trigger_endpoint(query: Json, body: Json) -> Json:
 
 
 @blueprint.route("/runs")
+@blueprint.doc(responses=CSV_REPLY)
 @blueprint.arguments(RunQuery, location="query")
 @blueprint.response(200, page_of(RunSchema))
-def index(query: Json) -> Json:
-    """List runs."""
+def index(query: Json) -> Json | Response:
+    """List runs. `since` and `until` go by their end, and a run that is open counts as now."""
+    if query["format"] == "csv":
+        return REPORT.respond(query)
     with transaction() as tx:
         return queries.list_runs(tx, query)
 
@@ -97,17 +102,14 @@ def read(query: Json, id: int) -> Json:
 
 @blueprint.route("/runs/<id:id>/rejects")
 @allow(*WRITERS)
-@blueprint.doc(responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}})
+@blueprint.doc(responses=CSV_REPLY)
 @blueprint.arguments(RejectQuery, location="query")
 @blueprint.response(200, page_of(RejectSchema))
 def list_rejects(query: Json, id: int) -> Json | Response:
     """List the rows that an import rejected, in the order of their files and lines."""
     with transaction() as tx:
-        queries.get_run(tx, id)
-        if query["format"] == "json":
-            return rejects.page(tx, id, query.get("cursor", 0), query["limit"])
-    download = {"Content-Disposition": f"attachment; filename=rejects-{id}.csv"}
-    return Response(rejects.as_csv(services().database, id), mimetype="text/csv", headers=download)
+        run = queries.get_run(tx, id)
+        return rejects.as_csv(tx, run) if query["format"] == "csv" else rejects.page(tx, run, query)
 
 
 @blueprint.route("/runs/<id:id>/retry", methods=["POST"])

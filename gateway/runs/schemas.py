@@ -1,6 +1,7 @@
 from marshmallow import Schema, fields, pre_dump, validate
 
 from gateway.api.paging import PageQuery
+from gateway.api.reports import ReportQuery
 from gateway.runs.waits import REASONS
 from shared.definitions import kinds
 from shared.definitions.fields import Id, Name, choice
@@ -83,7 +84,7 @@ class RunSchema(Schema):
     attempts = fields.List(fields.Nested(AttemptSchema), metadata={"description": "The latest 100."})
 
 
-class RunQuery(PageQuery):
+class RunQuery(ReportQuery):
     job_id = Id()
     parent_id = Id()
     kind = choice(*KINDS)
