@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 
 def serve(settings: Settings) -> None:
     lease, keep_for = settings.lease, settings.retention
+    keep_audit_for = settings.audit_retention
     store = Store(settings.store_url, settings.store_reserve)
     database = Database(settings.database_url)
     relay = Relay(database, settings.amqp_url, settings.queue_prefix)
@@ -59,6 +60,7 @@ def serve(settings: Settings) -> None:
         (lambda: note_broker(database, relay.is_cut_off), timedelta(seconds=2)),
         (lambda: key_expiry.warn(database), timedelta(seconds=10)),
         (lambda: retention.expire(database, store, keep_for), min(keep_for / 4, timedelta(minutes=1))),
+        (lambda: retention.expire_audit(database, keep_audit_for), timedelta(seconds=10)),
     ]
     threads = [start_duty(partial(_repeat, duty, pause, stopping)) for duty, pause in duties]
     log.info("Scheduling")

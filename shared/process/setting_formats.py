@@ -112,6 +112,15 @@ def secret_keys(text: str) -> str:
     return text
 
 
+def days_or_off(text: str) -> timedelta | None:
+    """Whoever means months by 12m must not lose all but twelve minutes."""
+    if text.lower() == "off":
+        return None
+    if (duration := parse_duration(text)) < timedelta(days=1):
+        raise ValueError("Must be off, or at least a day. Write it like 400d.")
+    return duration
+
+
 def at_least_a_second(text: str) -> timedelta:
     duration = parse_duration(text)
     if duration < timedelta(seconds=1):

@@ -76,6 +76,11 @@ class Settings:
         return self._read("RETENTION", formats.at_least_a_second, "30d")
 
     @property
+    def audit_retention(self) -> timedelta | None:
+        """None keeps the audit log for ever."""
+        return self._read("AUDIT_RETENTION", formats.days_or_off, "off")
+
+    @property
     def bind(self) -> str:
         return self._read("BIND", formats.bind, "127.0.0.1:8080")
 
