@@ -22,6 +22,7 @@ _CLIENT_MODULES = {"export": "apply", "pause": "jobs", "resume": "jobs"} | {
     name: name
     for name in (
         "apply",
+        "audit",
         "completion",
         "connections",
         "delete",

@@ -23,7 +23,7 @@ _WORKER = (*_COMMON, "secret_key", "slots", "grace")
 # Read before the wait for Postgres, so that an outage does not hide a mistake.
 _SETTINGS = {
     "gateway": (*_COMMON, "store_url", "store_reserve", "secret_key", "bind", "url"),
-    "scheduler": (*_COMMON, "store_url", "retention"),
+    "scheduler": (*_COMMON, "store_url", "retention", "audit_retention"),
     "transfer-worker": (*_WORKER, "store_url", "store_reserve"),
     "import-worker": (*_WORKER, "store_url", "store_reserve"),
     "notifier": (*_WORKER, "smtp_url", "mail_from", "url"),

@@ -56,6 +56,22 @@ class Api:
             raise Stop(Exit.UNREACHABLE, f"Can't reach Packhorse at {self._address}: {error}") from None
         except UnicodeError:
             raise Stop(Exit.MISTAKE, "An argument or a value is not valid UTF-8.") from None
+        return self._document(reply)
+
+    def download(self, path: str, /, **query: Any) -> Iterator[bytes]:
+        given = {name: value for name, value in query.items() if value is not None}
+        try:
+            with self._http.stream("GET", path, params=given) as reply:
+                if not (reply.is_success and "Content-Disposition" in reply.headers):
+                    reply.read()
+                    self._document(reply)
+                yield from reply.iter_bytes()
+        except httpx.HTTPError as error:
+            raise Stop(Exit.UNREACHABLE, f"The download from {self._address} failed: {error}") from None
+        except UnicodeError:
+            raise Stop(Exit.MISTAKE, "An argument or a value is not valid UTF-8.") from None
+
+    def _document(self, reply: httpx.Response) -> Json:
         document: object = {} if reply.status_code == 204 else None
         with suppress(ValueError):
             document = reply.json()

@@ -41,6 +41,7 @@ BAD = {
     "GRACE": ["-1s"],
     "SLOTS": ["0", "many"],
     "RETENTION": ["for ever"],
+    "AUDIT_RETENTION": ["for ever", "12m", "0d"],
     "BIND": ["8080", "localhost:http", "127.0.0.1:70000", "http://127.0.0.1:8080"],
     "URL": ["example.com", "https://", "https://example.com:x", "https://example.com/?a=b"],
 }
@@ -55,7 +56,7 @@ GOOD = {
 COMMON = "DATABASE_URL AMQP_URL QUEUE_PREFIX LEASE"
 USED_BY = {
     "gateway": f"{COMMON} STORE_URL SECRET_KEY BIND",
-    "scheduler": f"{COMMON} STORE_URL RETENTION",
+    "scheduler": f"{COMMON} STORE_URL RETENTION AUDIT_RETENTION",
     "transfer-worker": f"{COMMON} STORE_URL SECRET_KEY SLOTS GRACE",
     "import-worker": f"{COMMON} STORE_URL SECRET_KEY SLOTS GRACE",
     "notifier": f"{COMMON} SECRET_KEY SLOTS GRACE SMTP_URL MAIL_FROM URL",

@@ -67,7 +67,14 @@ ROUTES = {
         "GET /overview/jobs",
         "GET /export",
     ],
-    "members": [*(f"POST /{kind}s" for kind in OWNED), "POST /upcoming", "POST /job-defaults", "POST /apply"],
+    "members": [
+        *(f"POST /{kind}s" for kind in OWNED),
+        "POST /upcoming",
+        "POST /job-defaults",
+        "POST /apply",
+        "POST /files/resend",
+        "POST /files/skip",
+    ],
     "read own": [
         *(f"GET /{kind}s/{{id}}{more}" for kind in (*OWNED, "connection", "team") for more in ("", "/uses")),
         "GET /teams/{id}/tokens",
