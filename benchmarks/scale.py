@@ -5,7 +5,7 @@ import time
 
 import psutil
 
-from benchmarks.long_history import time_calls
+from benchmarks import long_history
 from benchmarks.many_jobs import define_polling_jobs
 from benchmarks.memory import peak_mib
 from benchmarks.resuming import sha256, write_random
@@ -88,18 +88,9 @@ def measure():
             define_polling_jobs(stack, more_jobs)
             figures.append((start_delay(stack), idle_cpu(stack)))
         delays, idle = zip(*figures, strict=True)
-    times = time_calls()
-    lists = [[ms for (_, url), ms in each.items() if "metrics" not in url] for each in times]
     return [
         *rows,
         ("due time to start, 99th percentile, 10,000 jobs and 100,000", *delays),
         ("the idle stack with its servers, the same jobs", *idle),
-        (
-            "the API's lists, median and slowest, 100,000 runs and 1,000,000",
-            *(f"{statistics.median(ms):.0f} ms, {max(ms):.0f} ms" for ms in lists),
-        ),
-        (
-            "`/metrics`, the same runs",
-            *(f"{ms:.0f} ms" for each in times for (_, url), ms in each.items() if "metrics" in url),
-        ),
+        *long_history.measure(),
     ]

@@ -25,9 +25,8 @@ class Moment(Text):
         try:
             return parse_moment(text, UTC)
         except ValueError as error:
-            raise ValidationError(
-                f"{error} In a URL, write + as %2B." if " " in text else str(error)
-            ) from None
+            hint = " In a URL, write + as %2B." if " " in text else ""
+            raise ValidationError(f"{error}{hint}") from None
 
 
 class PeriodQuery(Schema):

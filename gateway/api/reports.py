@@ -55,9 +55,7 @@ class Report:
         if request.environ["SERVER_PROTOCOL"] == "HTTP/1.0":
             raise Problem(400, _NEEDS_CHUNKS)
         filters = {name: value for name, value in query.items() if name not in ("limit", "cursor", "format")}
-        asked = {
-            name: each.isoformat() if isinstance(each, datetime) else each for name, each in filters.items()
-        }
+        asked = {name: request.args[name] for name in filters}
         with transaction() as tx:
             downloads.record(tx, "report", {"name": self.name}, **({"filters": asked} if asked else {}))
             return self.stream(tx, filters)
@@ -67,9 +65,8 @@ class Report:
         filters = filters | {"limit": self.page_size}
         first = self.read_page(tx, filters)
         headers = {"Content-Disposition": f"attachment; filename={self.name}.csv"}
-        return Response(
-            stream_with_context(self._pieces(filters, first)), mimetype="text/csv", headers=headers
-        )
+        pieces = stream_with_context(self._pieces(filters, first))
+        return Response(pieces, mimetype="text/csv", headers=headers)
 
     def _pieces(self, filters: Json, page: Json) -> Iterator[str]:
         yield "\ufeff" + ",".join(self.columns) + "\r\n"  # Without the mark, Excel would not read UTF-8.

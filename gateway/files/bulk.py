@@ -37,9 +37,7 @@ class Item:
 
 
 def perform(tx: Tx, action: str, asked: Json) -> Json:
-    ids = sorted(
-        set(_chosen_ids(tx, asked))
-    )  # Oldest first, so that they go in the order in which they came.
+    ids = sorted(set(_chosen_ids(tx, asked)))  # Oldest first, so that they go in order.
     with tx.transaction(force_rollback=asked["dry_run"]):
         job_ids = queries.jobs_of(tx, ids)
         for job_id in job_ids:

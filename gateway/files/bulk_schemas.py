@@ -29,9 +29,7 @@ class _Selection(Schema):
             _check_filter(asked["filter"], asked.get("target"))
         needs_look = "filter" in asked or asked.get("even_if_delivered")
         if needs_look and not asked["dry_run"] and "seen" not in asked:
-            raise invalid(
-                "seen", "Make this request with dry_run first, and send back the seen of its reply."
-            )
+            raise invalid("seen", "Ask with dry_run first, and send back the seen of its reply.")
 
 
 def _check_filter(filters: Json, target: str | None) -> None:

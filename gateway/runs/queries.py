@@ -46,7 +46,7 @@ def list_runs(tx: Tx, query: Json) -> Json:
 
 
 def find_runs(tx: Tx, query: Json) -> Json:
-    """A page of runs, without their details. One that is open ends now at the earliest, so it counts as now."""
+    """A page of runs, without their details. One that is open has no end yet, and counts as now."""
     period = Period.of(query)
     visible = _VISIBLE + period.and_holds("coalesce(r.finished_at, now())")
     among = _candidates(filters_of(query), period)

@@ -34,7 +34,9 @@ def selection_options(command: Callable[..., None]) -> Any:
 
 
 def is_one_file(selection: Json) -> bool:
-    return len(selection["ids"]) == 1 and [name for name, value in selection.items() if value] == ["ids"]
+    return len(selection["ids"]) == 1 and all(
+        selection[name] in (None, False) for name in selection.keys() - {"ids"}
+    )
 
 
 def act(action: str, selection: Json, choices: Json, yes: bool, as_json: bool) -> None:

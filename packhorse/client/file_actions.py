@@ -1,7 +1,10 @@
-"""Resending a file, skipping one, and dismissing the trouble with its answer."""
+"""Resending files, skipping them, and dismissing the trouble with a file's answer."""
+
+from typing import Any
 
 import click
 
+from packhorse.client import bulk
 from packhorse.client.api import Api
 from packhorse.client.exits import Exit, Stop
 from packhorse.client.files import file_argument, print_files
@@ -15,7 +18,7 @@ reason_option = click.option("--reason", metavar="TEXT", help="Why, for the reco
 
 
 @click.command()
-@file_argument
+@bulk.selection_options
 @_target_option
 @click.option(
     "--if-exists",
@@ -23,24 +26,48 @@ reason_option = click.option("--reason", metavar="TEXT", help="Why, for the reco
     help="What to do if the name is taken at the partner, in place of the target's own rule.",
 )
 @click.option("--new-seq", is_flag=True, help="Give it the target's next {seq}, in place of the one it had.")
+@click.option("--even-if-delivered", is_flag=True, help="Of several files, also those that it has had.")
 @yes_option
 @json_option
 def resend(
-    id: int, target: str | None, if_exists: str | None, new_seq: bool, yes: bool, as_json: bool
+    target: str | None,
+    if_exists: str | None,
+    new_seq: bool,
+    even_if_delivered: bool,
+    yes: bool,
+    as_json: bool,
+    **selection: Any,
 ) -> None:
-    """Send a file to a target again. `packhorse files` shows the ids."""
-    _act("resend", id, {"target": target}, {"if_exists": if_exists, "new_seq": new_seq or None}, yes, as_json)
+    """Send files to a target again. `packhorse files` shows the ids.
+
+    For several ids, or for filters in their place, it shows what it would do and asks.
+    """
+    if bulk.is_one_file(selection):
+        more = {"if_exists": if_exists, "new_seq": new_seq or None}
+        _act("resend", selection["ids"][0], {"target": target}, more, yes, as_json)
+    elif new_seq:
+        raise Stop(Exit.MISTAKE, "--new-seq is for one file at a time, and has no dry run.")
+    else:
+        choices = {"target": target, "if_exists": if_exists, "even_if_delivered": even_if_delivered}
+        bulk.act("resend", selection, choices, yes, as_json)
 
 
 @click.command()
-@file_argument
+@bulk.selection_options
 @_target_option
 @click.option("--step", metavar="KIND", help="In place of a target: import, or unpack.")
 @yes_option
 @json_option
-def skip(id: int, target: str | None, step: str | None, yes: bool, as_json: bool) -> None:
-    """Give up a file's waiting delivery, or its waiting or failed import or unpacking."""
-    _act("skip", id, {"target": target, "step": step}, {}, yes, as_json)
+def skip(target: str | None, step: str | None, yes: bool, as_json: bool, **selection: Any) -> None:
+    """Give up files' waiting deliveries, or their waiting or failed import or unpacking.
+
+    For several ids, or for filters in their place, it shows what it would do and asks.
+    """
+    place = {"target": target, "step": step}
+    if bulk.is_one_file(selection):
+        _act("skip", selection["ids"][0], place, {}, yes, as_json)
+    else:
+        bulk.act("skip", selection, place, yes, as_json)
 
 
 @click.command()

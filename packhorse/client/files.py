@@ -18,6 +18,7 @@ from packhorse.client.output import (
     when,
 )
 from packhorse.client.pause_notice import tell_if_paused
+from packhorse.client.reports import csv_option, period_options, print_csv
 from packhorse.client.runs import print_runs, wait_in_words
 from shared.definitions.parsing import Json
 from shared.runs.file_states import STATUSES
@@ -38,15 +39,22 @@ file_argument = click.argument("id", metavar="FILE_ID", type=click.IntRange(1))
 @click.option("--run", "handled_by", metavar="ID", type=click.IntRange(1), help="Only this run's files.")
 @job_option
 @owner_option
+@period_options("arrived")
 @limit_option
+@csv_option
 @json_option
-def files(job: str | None, owner: str | None, limit: int, as_json: bool, **filters: str | None) -> None:
+def files(
+    job: str | None, owner: str | None, limit: int, as_csv: bool, as_json: bool, **filters: Any
+) -> None:
     """Show where the newest files went, or why they wait.
 
     With TEXT, only those whose name holds it.
     """
     api = Api()
     job_id = api.named("job", job, owner)["id"] if job else None
+    if as_csv:
+        print_csv(api, "/files", filters | {"job_id": job_id}, as_json)
+        return
     found = api.items("/files", limit, job_id=job_id, **filters)
     tell_if_paused(api)
     if as_json:

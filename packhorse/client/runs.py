@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import click
 
 from packhorse.client.api import Api, job_option, owner_option
+from packhorse.client.exits import Exit, Stop
 from packhorse.client.output import (
     cause,
     json_option,
@@ -15,6 +16,7 @@ from packhorse.client.output import (
     status,
     when,
 )
+from packhorse.client.reports import csv_option, period_options, print_csv
 from shared.definitions import kinds
 from shared.definitions.parsing import Json
 
@@ -39,17 +41,28 @@ _REMARKS = {
 )
 @click.option("--status", type=click.Choice([*OPEN, "succeeded", "failed", "cancelled"]))
 @click.option("--target", metavar="NAME", help="Only the deliveries to this target.")
+@period_options("ended")
 @limit_option
+@csv_option
 @json_option
 def runs(
-    id: int | None, job: str | None, owner: str | None, limit: int, as_json: bool, **filters: str
+    id: int | None,
+    job: str | None,
+    owner: str | None,
+    limit: int,
+    as_csv: bool,
+    as_json: bool,
+    **filters: str,
 ) -> None:
     """List the newest runs, or show one with its attempts."""
     api = Api()
-    if id:
-        found = [api.get(f"/runs/{id}")]
-    else:
-        found = api.items("/runs", limit, job_id=job and api.named("job", job, owner)["id"], **filters)
+    if id and as_csv:
+        raise Stop(Exit.MISTAKE, "--csv is for a list of runs. Leave out the id.")
+    query = filters | {"job_id": api.named("job", job, owner)["id"] if job and not id else None}
+    if as_csv:
+        print_csv(api, "/runs", query, as_json)
+        return
+    found = [api.get(f"/runs/{id}")] if id else api.items("/runs", limit, **query)
     if as_json:
         print_json(found[0] if id else {"items": found})
         return

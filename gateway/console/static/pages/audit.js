@@ -1,10 +1,11 @@
 import { items } from "../api.js";
 import { h } from "../dom.js";
+import { csvLink, days } from "../widgets/periods.js";
 import { card, chip, choice, code, empty, filters, heading, link, pages, quiet, table } from "../widgets.js";
 import { capital, count, when } from "../words.js";
 
 const DEFINITIONS = ["job", "connection", "import", "counter", "key", "user"];
-const RESOURCES = [...DEFINITIONS, "token", "run", "file", "queue", "installation"];
+const RESOURCES = [...DEFINITIONS, "token", "run", "file", "report", "queue", "installation"];
 const IN_WORDS = {
   write_check: "Write a test file to",
   login_failed: "Failed login to",
@@ -13,6 +14,11 @@ const IN_WORDS = {
   recheck: "Repeat the check of file",
   dismiss: "Dismiss the rejected or overdue answer to",
   remove_file: "Remove a file from",
+};
+const DOWNLOADS = {
+  connection: "Download a file from",
+  run: "Download the rejects of run",
+  report: "Download a report of",
 };
 const LONGEST_VALUE = 80;
 const MOST_LINES = 4;
@@ -59,15 +65,15 @@ function particulars({ action, changes, details }) {
 
 function subject({ action, resource, resource_id, name }) {
   const thing = name ?? resource_id;
-  const text =
-    action in IN_WORDS
-      ? `${IN_WORDS[action]} ${thing ?? "an unknown user name"}`
-      : `${capital(action)} ${resource} ${thing ?? ""}`;
+  const words = action === "download" ? DOWNLOADS[resource] : IN_WORDS[action];
+  const text = words
+    ? `${words} ${thing ?? "an unknown user name"}`
+    : `${capital(action)} ${resource} ${thing ?? ""}`;
   return resource_id ? link(`/audit?${new URLSearchParams({ resource, resource_id })}`, text) : text;
 }
 
 async function index(_, query) {
-  const isFiltered = ["user", "action", "resource", "resource_id"].some((name) => query[name]);
+  const isFiltered = Object.keys(query).some((name) => name !== "page");
   const draw = (entries) =>
     table(
       entries,
@@ -87,8 +93,13 @@ async function index(_, query) {
     query.action && chip("action", capital(query.action.replaceAll("_", " "))),
     choice("user", "Anyone", Object.fromEntries(people.map((name) => [name, name])), query),
     choice("resource", "Anything", RESOURCES, query),
+    days(query),
   );
-  return [heading("Audit log", { actions: controls }), card(null, await pages("/audit", query, draw))];
+  return [
+    heading("Audit log", { actions: csvLink("/audit", query) }),
+    controls,
+    card(null, await pages("/audit", query, draw)),
+  ];
 }
 
 export const routes = { "/audit": index };

@@ -1,6 +1,8 @@
+import { session } from "../api.js";
 import { h } from "../dom.js";
 import { answerBadge, answersInWords, showsAnswer } from "../widgets/answers.js";
 import { chips, fileInWords, jobInWords, runInWords } from "../widgets/chips.js";
+import { csvLink, days } from "../widgets/periods.js";
 import { rejectsBadge, waitInWords } from "../widgets/work.js";
 import {
   badge,
@@ -17,6 +19,7 @@ import {
   table,
 } from "../widgets.js";
 import { size, when } from "../words.js";
+import { bulkButtons, tickBox } from "./files/bulk.js";
 import { filePage } from "./files/page.js";
 
 const STATUSES = [
@@ -63,10 +66,11 @@ function whereabouts({ states, error, hold, answers }) {
   ];
 }
 
-export const fileTable = (files, { withJob = true } = {}) =>
+export const fileTable = (files, { withJob = true, ticked } = {}) =>
   table(
     files,
     {
+      ...(ticked && { Tick: (file) => tickBox(file, ticked) }),
       File: (file) => link(`/files/${file.id}`, file.name),
       ...(withJob && { Job: (file) => link(`/jobs/${file.job_id}`, file.job) }),
       Where: whereabouts,
@@ -78,18 +82,21 @@ export const fileTable = (files, { withJob = true } = {}) =>
 
 async function index(_, query) {
   const isFiltered = Object.keys(query).some((name) => name !== "page");
+  const ticked = session.user.role === "auditor" ? null : new Map();
   const draw = (files) =>
     files.length || !isFiltered
-      ? fileTable(files)
+      ? fileTable(files, { ticked })
       : empty("No such file", "No file passes the filters above.");
   const [chosen, list] = await Promise.all([chips(FILTERS, query), pages("/files", query, draw)]);
   const controls = filters(
     chosen,
     choice("status", "Any status", STATUSES, query),
     choice("acknowledgement", "Any answer", ANSWERS, query),
+    days(query),
     searchBox("Search by name", query),
   );
-  return [heading("Files", { actions: controls }), card(null, list)];
+  const actions = [ticked && bulkButtons(query, ticked), csvLink("/files", query)];
+  return [heading("Files", { actions }), controls, card(null, list)];
 }
 
 export const routes = { "/files": index, "/files/:id": filePage };

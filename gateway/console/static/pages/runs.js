@@ -1,4 +1,5 @@
 import { chips, jobInWords, runInWords } from "../widgets/chips.js";
+import { csvLink, days } from "../widgets/periods.js";
 import { card, choice, empty, filters, heading, pages } from "../widgets.js";
 import { runPage } from "./runs/page.js";
 import { rejectsPage } from "./runs/rejects.js";
@@ -31,8 +32,9 @@ async function index(_, query) {
     chosen,
     choice("kind", "Any step", KINDS, query),
     choice("status", "Any status", STATUSES, query),
+    days(query),
   );
-  return [heading("Runs", { actions: controls }), card(null, list)];
+  return [heading("Runs", { actions: csvLink("/runs", query) }), controls, card(null, list)];
 }
 
 export const routes = { "/runs": index, "/runs/:id": runPage, "/runs/:id/rejects": rejectsPage };
