@@ -39,8 +39,8 @@ MONTH = """
     WITH ids AS (SELECT array_agg(id) AS jobs FROM jobs),
     new AS (
         INSERT INTO files (job_id, run_id, name, path, size, sha256, store_key, arrived_at)
-        SELECT jobs[1 + n %% cardinality(jobs)], n, n || '.csv', '', n, encode(sha256(int4send(n)), 'hex'), '',
-               timestamptz '2025-03-01Z' + n * interval '2.592 s'
+        SELECT jobs[1 + n %% cardinality(jobs)], n, n || '.csv', '', n,
+               encode(sha256(int4send(n)), 'hex'), '', timestamptz '2025-03-01Z' + n * interval '2.592 s'
         FROM ids, generate_series(%s::int, %s) n RETURNING *)
     INSERT INTO deliveries (file_id, step_id, status, evidence, path, finished_at)
     SELECT new.id, s.id, 'delivered', 'confirmed', convert_to('in/' || new.name, 'UTF8'), arrived_at

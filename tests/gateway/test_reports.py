@@ -164,7 +164,8 @@ def test_slow_reader_holds_no_transaction_and_gets_no_later_file(quiet_stack):
     stack, api = quiet_stack, quiet_stack.admin
     stack.sql(MANY_FILES, (job := api.job())["id"], 20_000)
     busy = """SELECT FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()
-              AND backend_type = 'client backend' AND (state <> 'idle' OR state_change > now() - interval '1s')"""
+              AND backend_type = 'client backend'
+              AND (state <> 'idle' OR state_change > now() - interval '1s')"""
 
     with api.http.stream("GET", "/files?format=csv") as reply:
         with psycopg.connect(stack.database.url, autocommit=True) as watcher:
@@ -218,6 +219,18 @@ def test_downloads_are_audited(stack, admin, api, outsider, orders_import):
         ("report", "runs", {"filters": {"since": "2025-03-01"}}),
     ]
     assert admin.get("/audit", action="download", user=outsider.user["name"])["items"] == []
+
+
+def test_download_from_a_mailbox_is_audited(admin, api, mailbox):
+    api.job(mailbox.source(), active=False)
+    mailbox.put("in/a.csv")
+    mailbox.wait_until_quiet()
+    [entry] = api.get(f"/connections/{mailbox.id}/entries")["items"]
+
+    assert api.http.get(f"/connections/{mailbox.id}/entries/{entry['id']}/content").status_code == 200
+
+    [told] = admin.get("/audit", action="download", user=api.user["name"])["items"]
+    assert (told["resource_id"], told["details"]["path"]) == (mailbox.id, "in/a.csv")
 
 
 def test_audit_log_loses_old_days_only_if_asked(quiet_stack):
