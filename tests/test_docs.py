@@ -251,7 +251,7 @@ class TestExamples:
         assert received() == [b"january.xml"]
         assert set(folder_at(bank.root).contents()) == {"in/PAY_0001.xml.pgp"}
 
-        see, catch_up = blocks("docs/guides/when-a-partner-is-down.md", "sh")
+        see, catch_up, *_ = blocks("docs/guides/when-a-partner-is-down.md", "sh")
         bank.is_down = True
         write("february.xml")
         stack.admin.wait(stack.admin.trigger(job))
