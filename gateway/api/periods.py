@@ -53,9 +53,10 @@ class Period:
 
     def and_holds(self, time: str) -> str:
         """The end of a condition on the SQL expression `time`. `values` fills its placeholders."""
-        ends = [self.since and f"{time} >= %(since)s", self.until and f"{time} < %(until)s"]
+        ends = {f"{time} >= %(since)s": self.since, f"{time} < %(until)s": self.until}
+        holds = " AND ".join(condition for condition, end in ends.items() if end)
         # IS TRUE keeps the planner off the indexes of times, by which it would read the whole period.
-        return f" AND ({' AND '.join(filter(None, ends))}) IS TRUE" if self else ""
+        return f" AND ({holds}) IS TRUE" if self else ""
 
     def and_holds_row(self, alias: str, column: str) -> str:
         """The same for a query that walks its table by id."""

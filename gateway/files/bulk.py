@@ -67,7 +67,7 @@ def _chosen_ids(tx: Tx, asked: Json) -> list[int]:
 def _act(tx: Tx, action: str, file: Row, asked: Json) -> Item:
     """Each refusal comes before the first change, so a file that is left needs no rollback."""
     about = {"id": file["id"], "name": file["name"], "job": file["job"]}
-    choice = {name: asked[name] for name in ("target", "step", "if_exists") if name in asked}
+    choice: Json = {name: asked[name] for name in ("target", "step", "if_exists") if name in asked}
     try:
         step = acting.step_of(file, asked.get("step", kinds.DELIVERY.name), asked.get("target"))
         _require(action, file, step, asked)

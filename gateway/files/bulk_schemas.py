@@ -39,14 +39,14 @@ def _check_filter(filters: Json, target: str | None) -> None:
         raise invalid("filter.target", "Must be the target that is acted on, or be left out.")
 
 
-class BulkResendSchema(_Selection, ResendSchema):
+class BulkResendSchema(_Selection, ResendSchema):  # type: ignore[misc]
     class Meta:
         exclude = ("new_seq",)
 
     even_if_delivered = flag("Also resend what the target has had, or may have had.", load_default=False)
 
 
-class BulkSkipSchema(_Selection, SkipSchema):
+class BulkSkipSchema(_Selection, SkipSchema):  # type: ignore[misc]
     pass
 
 
