@@ -39,7 +39,7 @@ def test_auditor_downloads_a_month_and_is_offered_no_change(stack, api, page, si
     visit(page, f"/runs?job_id={job['id']}")
     assert len(downloaded(page)) == 4
     visit(page, "/audit?resource=report")
-    expect(page.get_by_role("link", name="Download a report of files")).to_be_visible()
+    expect(page.get_by_text("Download a report of files")).to_be_visible()
     assert [row["name"] for row in downloaded(page)] == ["audit", "runs", "files"]
 
 
