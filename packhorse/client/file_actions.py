@@ -55,11 +55,11 @@ def resend(
 @click.command()
 @bulk.selection_options
 @_target_option
-@click.option("--step", metavar="KIND", help="In place of a target: import, or unpack.")
+@click.option("--step", metavar="KIND", help="In place of a target: import, unpack or checks.")
 @yes_option
 @json_option
 def skip(target: str | None, step: str | None, yes: bool, as_json: bool, **selection: Any) -> None:
-    """Give up files' waiting deliveries, or their waiting or failed import or unpacking.
+    """Give up files' waiting deliveries, or their waiting or failed import, unpacking or checks.
 
     For several ids, or for filters in their place, it shows what it would do and asks.
     """

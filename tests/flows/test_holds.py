@@ -33,7 +33,7 @@ def test_check_that_could_never_work_is_refused(api, check, field):
     assert list(api.job(status=422, checks=[check])["errors"]) == [f"checks.0.{field}"]
 
 
-def test_connection_of_a_check_is_in_use_may_be_renamed_and_must_be_lent(stack, api, admin, outsider):
+def test_connection_of_a_check_is_in_use_may_be_renamed_and_must_be_lent(stack, api, admin, outsider, clamd):
     scanner = stack.lend({"name": "scanner", "type": "clamd", "host": "127.0.0.1", "port": 1}, api)
     checks = [{"type": "scan", "connection": scanner["name"]}]
     job = api.job(checks=checks)
@@ -47,6 +47,9 @@ def test_connection_of_a_check_is_in_use_may_be_renamed_and_must_be_lent(stack, 
     file = api.upload(job, "a")
     assert api.last(job, "checks")["error"]["code"] == "not_allowed"
     assert look(api, file)["status"] == "waiting"
+
+    admin.patch(f"/connections/{scanner['id']}", {"users": [api.user["name"]], "port": clamd.port})
+    reach(api, file, status="stored")
 
 
 def test_size_holds_only_what_is_outside_its_bounds(stack, api, folder):
@@ -132,6 +135,42 @@ def test_release_passes_only_the_check_that_held_the_file(api, admin, folder):
     _, first = admin.get("/audit", action="release", resource_id=file["id"])["items"]
     assert (first["details"]["hold"]["code"], first["details"]["reason"]) == ("wrong_size", "Month end")
     assert "not held" in act(admin, "release", file, 409)["detail"]
+
+
+def test_release_that_is_sent_twice_approves_nothing(stack, api, admin, folder):
+    job = api.job(checks=[SMALL, APPROVAL], targets=[folder.target()])
+    file = reach(api, api.upload(job, "pay", LARGE), status="held")
+    act(admin, "release", file)
+    api.settle(job)
+
+    assert "give the code approval" in act(admin, "release", file, 409)["detail"]
+    act(admin, "release", file, 409, code="wrong_size")
+    stack.packhorse("release", str(file["id"]), "--yes", status=1)
+    stack.packhorse("release", str(file["id"]), "--code", "approval")
+
+    reach(api, file, status="delivered")
+
+
+@pytest.mark.parametrize(("action", "sent"), [("release", "123"), ("discard", "13")])
+def test_files_that_missed_their_run_are_told_of_and_go_once_they_can(stack, api, folder, action, sent):
+    job = api.job(checks=[SMALL], targets=[folder.target(ordered=True, schedule={"type": "manual"})])
+    _, held, missed = (api.upload(job, name, LARGE if name == "2" else b"") for name in "123")
+    api.settle(job)
+    for _ in range(2):
+        api.run(job, target="bank")
+    api.upload(job, "4")
+    api.settle(job)
+    assert stack.subjects(job) == [
+        "2 is held",
+        "delivery to bank left files waiting behind 2",
+        "delivery to bank sent only the files ahead of 2",
+    ]
+
+    act(api, action, held)
+
+    reach(api, missed, status="delivered")
+    api.settle(job)
+    assert sorted(folder.contents("in")) == list(sent)
 
 
 def test_uploader_can_not_approve_even_what_came_out_of_the_upload(stack, api, admin, outsider, folder):
@@ -226,6 +265,7 @@ def test_removing_the_checks_lets_no_held_file_through(api, folder):
 
     reach(api, behind, status="delivered")
     assert (look(api, held)["status"], list(folder.contents())) == ("skipped", ["in/2"])
+    assert "given up while it was held" in act(api, "resend", held, 409, target="bank")["detail"]
 
 
 @pytest.mark.parametrize(
@@ -253,6 +293,23 @@ def test_held_file_holds_back_those_behind_it_on_an_ordered_target(stack, api, f
     reach(api, last, status="delivered")
 
     assert [content for _, content in sorted(folder.contents("bank").items())] == order
+
+
+def test_resent_file_does_not_hold_back_what_a_scheduled_target_owes(api, folder):
+    target = folder.target(ordered=True, schedule={"type": "manual"}, retry={"max_attempts": 1})
+    job = api.job(targets=[target])
+    old = api.upload(job, "1")
+    api.run(job, target="bank")
+    obstacle, _ = folder.put("in/2"), api.upload(job, "2")
+    failed = api.run(job, target="bank")
+    api.upload(job, "3")
+    for path in (obstacle, folder.root / "in/1"):
+        path.unlink()
+
+    act(api, "resend", old, 202, target="bank")
+    api.wait(api.post(f"/runs/{failed['id']}/retry", status=202))
+
+    assert sorted(folder.contents("in")) == ["1", "2"]
 
 
 def test_held_file_holds_back_no_target_that_would_not_take_it(api, folder):
