@@ -48,7 +48,7 @@ ANSWERS = {
 OWNED = ("import", "counter", "key", "job")
 LEASE = "/agent/runs/{id}/{token}"
 ROUTES = {
-    "public": ["GET /healthz", "GET /readyz", "GET POST DELETE /session"],
+    "public": ["GET /healthz", "GET /readyz", "GET POST DELETE /session", "POST /session/sign-on"],
     "users": ["GET /users", "GET /users/me", "GET /pause"],
     "read oneself": ["GET /users/{id}", "GET /users/{id}/tokens"],
     "oneself": [
@@ -81,6 +81,7 @@ ROUTES = {
         "GET /connections/{id}/mailbox",
         "GET /connections/{id}/entries",
         "GET /connections/{id}/logins",
+        "GET /connections/{id}/pause",
         "GET /counters/{id}/history",
         "GET /jobs/{id}/upcoming",
         "GET /runs/{id}",
@@ -98,6 +99,7 @@ ROUTES = {
         "PUT /imports/{id}/preview/{name}",
         "POST /jobs/{id}/preview",
         "PUT /jobs/{id}/next-seq",
+        "PUT /jobs/{id}/target-pause",
         "POST /jobs/{id}/runs",
         "POST /api/Flow/runFlowEndpointNow",
         "GET /runs/{id}/rejects",
@@ -136,6 +138,7 @@ ROUTES = {
         "PATCH DELETE /connections/{id}",
         "POST /teams",
         "PATCH DELETE /teams/{id}",
+        "PUT /connections/{id}/pause",
         "PUT /pause",
         "POST /pause/fetch",
         "POST /pause/skip",
@@ -194,6 +197,7 @@ def body(things, path):
         "resend": {"target": "bank"},
         "skip": {"target": "bank"},
         "confirm": {"target": "bank"},
+        "target-pause": {"target": "bank", "paused": False},
         "next-seq": {"target": "bank", "next_seq": 1},
         "preview": {"file_id": things.file["id"]} if "/imports/" in path else {},
         "settings": {"source": {}},
