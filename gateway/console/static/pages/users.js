@@ -60,11 +60,12 @@ async function show({ id }) {
     tokenList(user),
     newTokenForm(user),
   ]);
+  const mayHavePassword = !(isSelf && session.uses_sign_on);
   const password = { title: "Password", needsCurrent: isSelf, done: () => toast("The password is set.") };
   const draw = (now) => [
     userHeading(now),
     tokens,
-    now.active && (isSelf || isAdmin()) && columns(tokenForm, passwordForm(now, password)),
+    now.active && (isSelf || isAdmin()) && columns(tokenForm, mayHavePassword && passwordForm(now, password)),
     owned,
   ];
   return live(load, draw, 10000);
