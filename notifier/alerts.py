@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from shared.definitions.checks import HoldCode
 from shared.definitions.parsing import Json
 from shared.runs import acknowledgements
-from shared.runs.notices import (
+from shared.runs.notice_types import (
     AcknowledgementNotice,
     AnsweredFile,
     CollectionNotice,

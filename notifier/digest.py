@@ -4,7 +4,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from notifier.alerts import Alert
-from shared.runs.notices import DigestLine, DigestNotice, Envelope
+from shared.runs.notice_types import DigestLine, DigestNotice, Envelope
 from shared.runs.records import Run
 
 

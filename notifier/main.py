@@ -8,7 +8,7 @@ from shared.definitions import kinds
 from shared.definitions.connections.webhook import WebhookConnection
 from shared.process.settings import Settings
 from shared.runs.attempt import Attempt
-from shared.runs.notices import DigestNotice, Envelope
+from shared.runs.notice_types import DigestNotice, Envelope
 from shared.runs.worker import Worker
 
 

@@ -11,7 +11,7 @@ from shared.endpoints.paths import from_bytes
 from shared.errors import MOST_LISTED, printable
 from shared.runs import file_states
 from shared.runs.file_states import State
-from shared.runs.notices import Envelope, RunNotice
+from shared.runs.notice_types import Envelope, RunNotice
 from shared.runs.records import Job, Run, RunError, Status
 
 _ATTEMPTS_LISTED = 20

@@ -10,7 +10,7 @@ from shared.definitions.matching import like_pattern
 from shared.endpoints.paths import from_bytes
 from shared.errors import MOST_LISTED, printable
 from shared.runs import holds, locks, notices, queueing, routing, skipping, successes
-from shared.runs.notices import AcknowledgementNotice, AnsweredFile
+from shared.runs.notice_types import AcknowledgementNotice, AnsweredFile
 from shared.runs.records import Job
 
 _BATCH = 500

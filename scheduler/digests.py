@@ -7,7 +7,7 @@ from shared.db.accounts import addresses_of
 from shared.db.pool import Database, Row
 from shared.definitions.parsing import parse
 from shared.runs import notices
-from shared.runs.notices import DigestLine, DigestNotice
+from shared.runs.notice_types import DigestLine, DigestNotice
 
 MOST_LINES = 500
 

@@ -6,7 +6,7 @@ from scheduler.isolation import together_or_singly
 from shared.db.accounts import addresses_of
 from shared.db.pool import Database, Tx
 from shared.runs import notices
-from shared.runs.notices import KeyNotice
+from shared.runs.notice_types import KeyNotice
 
 # Warnings that are due together, as for a key that is added in its last week, become one.
 _UNWARNED = f"""

@@ -9,7 +9,7 @@ from shared.endpoints.paths import from_bytes
 from shared.errors import MOST_LISTED, printable
 from shared.mailboxes.handover import hand_over
 from shared.runs import locks, notices
-from shared.runs.notices import CollectionNotice, UncollectedFile
+from shared.runs.notice_types import CollectionNotice, UncollectedFile
 
 _DUE = "SELECT DISTINCT connection_id FROM mailbox_entries WHERE look_at <= now()"
 _IS_OVERDUE = "d.collect_by <= now() AND d.collected_at IS NULL AND NOT d.uncollected_told"

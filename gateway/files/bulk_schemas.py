@@ -1,7 +1,7 @@
 from marshmallow import Schema, fields, validate, validates_schema
 
 from gateway.api.problems import invalid
-from gateway.files.schemas import FileFilter, ResendSchema, SkipSchema
+from gateway.files.request_schemas import FileFilter, ResendSchema, SkipSchema
 from shared.definitions.fields import Id, Text, at_most, choice, flag
 from shared.definitions.parsing import Json
 

@@ -4,7 +4,8 @@ from gateway.api.parsing import Blueprint
 from gateway.api.problems import Problem, invalid
 from gateway.files import hold_actions, holds
 from gateway.files.acting import audited, locked_file
-from gateway.files.schemas import DiscardSchema, FileSchema, ReleaseSchema, SeenSchema
+from gateway.files.request_schemas import DiscardSchema, ReleaseSchema, SeenSchema
+from gateway.files.schemas import FileSchema
 from shared.db.pool import Row, Tx
 from shared.definitions import kinds
 from shared.definitions.parsing import Json

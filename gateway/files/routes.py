@@ -13,15 +13,15 @@ from gateway.files.actions import JobStep
 from gateway.files.bulk_schemas import BulkReplySchema, BulkResendSchema, BulkSkipSchema
 from gateway.files.downloads import attachment
 from gateway.files.report import REPORT
-from gateway.files.schemas import (
+from gateway.files.request_schemas import (
     DismissSchema,
     FileQuery,
-    FileSchema,
     ResendSchema,
     SeenSchema,
     SkipSchema,
     TargetChoiceSchema,
 )
+from gateway.files.schemas import FileSchema
 from shared.db.pool import Row, Tx
 from shared.definitions import kinds
 from shared.definitions.parsing import Json

@@ -8,7 +8,7 @@ from shared.endpoints.paths import to_bytes
 from shared.errors import MOST_LISTED, FileFailure
 from shared.runs import notices
 from shared.runs.ledger import NewFile
-from shared.runs.notices import RunNotice
+from shared.runs.notice_types import RunNotice
 from shared.runs.records import Job
 from shared.store import Store
 

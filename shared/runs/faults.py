@@ -8,7 +8,7 @@ from shared.definitions import kinds
 from shared.definitions.kinds import Kind
 from shared.errors import Code, Failure
 from shared.runs import locks, notices, outcomes, queueing
-from shared.runs.notices import RunNotice
+from shared.runs.notice_types import RunNotice
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ Call these with the job's row locked.
 from shared.db.pool import Tx
 from shared.definitions.matching import Match
 from shared.runs import holds, notices, queueing, stalled_steps
-from shared.runs.notices import RunNotice
+from shared.runs.notice_types import RunNotice
 from shared.runs.records import Job, Run, Status, Step, Trigger
 
 _NOTE = """

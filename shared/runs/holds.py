@@ -9,7 +9,7 @@ from shared.definitions.steps import Target
 from shared.endpoints.paths import from_bytes
 from shared.errors import MOST_LISTED
 from shared.runs import notices, queueing
-from shared.runs.notices import HeldFile, HoldNotice
+from shared.runs.notice_types import HeldFile, HoldNotice
 from shared.runs.records import Job
 
 _PAGE = 200

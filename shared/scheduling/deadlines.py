@@ -5,7 +5,7 @@ from datetime import datetime
 from shared.db.pool import Row, Tx
 from shared.definitions.parsing import Json, parse
 from shared.runs import notices, pauses, queueing
-from shared.runs.notices import DeadlineNotice
+from shared.runs.notice_types import DeadlineNotice
 from shared.runs.records import Job
 from shared.scheduling import schedule
 from shared.scheduling.expectation import Deadline, next_deadline

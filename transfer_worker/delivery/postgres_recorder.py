@@ -6,7 +6,7 @@ from shared.db.pool import DatabaseDown
 from shared.errors import MOST_LISTED
 from shared.runs import acknowledgements, ledger, notices
 from shared.runs.attempt import Attempt
-from shared.runs.notices import RunNotice
+from shared.runs.notice_types import RunNotice
 from transfer_worker.delivery import queries
 from transfer_worker.delivery.model import Delivery
 from transfer_worker.delivery.recorder import Recorder
