@@ -8,7 +8,7 @@ from psycopg import Rollback
 
 from gateway.api.access import caller
 from gateway.api.problems import Problem, invalid
-from gateway.apply import ordering, projects, queries, renames
+from gateway.apply import ordering, projects, queries, renames, stranded
 from gateway.apply.items import Item, blaming, find_items
 from gateway.apply.kept import with_what_is_kept
 from gateway.apply.kinds import KINDS
@@ -48,11 +48,15 @@ def apply(tx: Tx, setup: Json, options: Options) -> Json:
             409, "What would be deleted has changed since it was shown. Nothing was saved: try again."
         )
 
+    may_end_loans = any(item.kind.noun in ("connection", "team") for item in items)
+    stranded_before = stranded.warnings(tx) if may_end_loans else {}
     saves = [
         _Change(item, partial(_save, tx, item, document, options)) for item, document in ordering.saves(items)
     ]
     refused = _make(saves)
     # Before the deletions, which would hide the job that was renamed.
+    if not options.force:
+        renames.refuse_new_owners(tx, setup["project"], items)
     if not options.force and (dropped or not refused):
         renames.refuse_renamed_jobs(tx, items)
     if dropped:
@@ -65,7 +69,11 @@ def apply(tx: Tx, setup: Json, options: Options) -> Json:
     if setup["project"]:
         projects.record(tx, setup["project"], items)
     outcomes = [*map(_outcome, items), *(item.outcome("deleted", {}) for item in dropped)]
-    return {"items": outcomes} | ({"confirm": projects.digest(dropped)} if options.prune else {})
+    stranded_now = stranded.warnings(tx) if may_end_loans else {}
+    warnings = [text for key, text in stranded_now.items() if key not in stranded_before]
+    return {"items": outcomes, "warnings": warnings} | (
+        {"confirm": projects.digest(dropped)} if options.prune else {}
+    )
 
 
 def _make(pending: list[_Change]) -> list[_Change]:

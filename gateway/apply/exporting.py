@@ -47,6 +47,8 @@ def export(tx: Tx, selection: Selection, with_variables: bool) -> Json:
     for each in sorted(chosen, key=lambda each: (each.name, each.owner or "")):
         if each.noun not in selection.without:
             plural, document = f"{each.noun}s", documents[each]
+            if "user" in selection.without:
+                document.pop("members", None)
             if with_variables:
                 document, names = variables.for_file(each, document, _secrets(kinds[plural], rows[each]))
                 setup["secret_variables"] += names

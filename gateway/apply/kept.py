@@ -24,7 +24,11 @@ def with_what_is_kept(kind: Definitions, document: Json, current: Row | None) ->
         return document
     stored = kind.document(current)
     trust = _TRUST if _is_same_server(schema, document, stored) else ()
-    kept = [name for name in (*secrets, "active", *trust) if name in stored and name in schema.fields]
+    kept = [
+        name
+        for name in (*secrets, "active", "role", "members", *trust)
+        if name in stored and name in schema.fields
+    ]
     document = {name: stored[name] for name in kept} | document
     if stored.get("os_user") and document.get("os_user") is None:
         document["os_user"] = stored["os_user"]

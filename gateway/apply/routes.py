@@ -24,8 +24,9 @@ blueprint = Blueprint("apply", __name__)
 def apply(query: Json) -> Json:
     """Create or change many definitions, all or nothing.
 
-    A field that is left out goes back to its default, but for secrets, `active`, pauses, `os_user` and
-    a trusted host key or certificate. Without `prune`, definitions that are not named are left alone.
+    A field that is left out goes back to its default, but for secrets, `active`, pauses, `os_user`, `role`,
+    `members`, and a trusted host key or certificate.
+    Without `prune`, definitions that are not named are left alone.
     """
     request.max_content_length = LARGEST_SETUP + 1
     setup = SetupSchema().load(json_body())

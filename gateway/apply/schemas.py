@@ -69,4 +69,5 @@ class OutcomeSchema(Schema):
 class AppliedSchema(Schema):
     dry_run = fields.Boolean()
     items = fields.List(fields.Nested(OutcomeSchema))
+    warnings = fields.List(fields.String(), metadata={"description": "Of the jobs that this stops."})
     confirm = fields.String(metadata={"description": "With `prune`: a digest of what is deleted."})

@@ -72,9 +72,10 @@ def _act(tx: Tx, action: str, file: Row, asked: Json) -> Item:
         step = acting.step_of(file, asked.get("step", kinds.DELIVERY.name), asked.get("target"))
         _require(action, file, step, asked)
         offer = actions.offer(action, file, step)
-        about["repeats"] = action == "resend" and actions.would_repeat(file, step)
-        if about["repeats"] and not asked["even_if_delivered"]:
-            return Item(**about, reason=f"{step.target} has had it, or may have.", warning=offer.warning)
+        repeats = action == "resend" and actions.would_repeat(file, step)
+        if repeats and not asked["even_if_delivered"]:
+            reason = f"{step.target} has had it, or may have."
+            return Item(**about, reason=reason, warning=offer.warning, repeats=True)
         if action == "resend":
             acting.resend(tx, file, step, choice)
         else:
@@ -85,7 +86,7 @@ def _act(tx: Tx, action: str, file: Row, asked: Json) -> Item:
         [[reason]] = by_field(error).values()
         return Item(**about, reason=reason)
     trail.record(tx, action, "file", file, None, job_id=file["job_id"], bulk=True, **choice)
-    return Item(**about, outcome=action, warning=offer.warning, seen=offer.seen)
+    return Item(**about, outcome=action, warning=offer.warning, repeats=repeats, seen=offer.seen)
 
 
 def _require(action: str, file: Row, step: JobStep, asked: Json) -> None:

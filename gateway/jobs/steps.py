@@ -42,6 +42,7 @@ def store_steps(
     calendar, moment = parse(Calendar, document), now(tx)
     former_calendar = parse(Calendar, current["spec"]) if current else calendar
     naming, rescheduled, added = Naming(document["name"], document["timezone"]), [], []
+    pause_unmentioned: list[int] = []
     for position, (field, kind, spec) in enumerate(_parts(document)):
         name = spec.pop("name") if kind is kinds.DELIVERY else None
         pause = pause_fields.take_from(spec) if kind is kinds.DELIVERY else {}
@@ -68,6 +69,7 @@ def store_steps(
         pause_fields.store(tx, "steps", id, pause, document["timezone"], f"{field}.")
         if not step:
             added.append(id)
+            pause_unmentioned += [] if pause else [id]
         elif kind is kinds.DELIVERY:
             numbers.follow_edit(tx, step, parse(Target, spec), naming, force, field)
         if step and step.kind is not kind:
@@ -82,6 +84,7 @@ def store_steps(
             _follow_edit(tx, step, values, current["spec"], document, moment)
     if not force:
         numbers.require_none_restarted(tx, list(stored.values()), added, naming)
+    pause_fields.inherit(tx, pause_unmentioned, [step.id for step in stored.values()])
     remove_steps(tx, list(stored.values()), force)
     held_back.send_if_free(tx, job_id)
     lost_checks = any(step.kind is kinds.FILE_CHECKS for step in stored.values())

@@ -3,6 +3,7 @@
 They are in replies, but not in the stored document. So an edit that does not mention them changes no pause.
 """
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -39,6 +40,16 @@ def shown(row: Row) -> Json:
     if isinstance(until, str):
         until = datetime.fromisoformat(until)
     return {"paused": row["paused"], "paused_until": until and until.astimezone(UTC).isoformat()}
+
+
+def inherit(tx: Tx, added_ids: Sequence[int], removed_ids: Sequence[int]) -> None:
+    """A target that replaces a paused one at the same connection begins paused too."""
+    update = f"""
+        UPDATE steps new SET paused_at = old.paused_at, paused_until = old.paused_until FROM steps old
+        WHERE new.id = ANY(%s) AND old.id = ANY(%s) AND {pauses.is_on("old")}
+          AND (new.kind, new.connection_id) = (old.kind, old.connection_id)"""
+    if added_ids and removed_ids:
+        tx.execute(update, [added_ids, removed_ids])
 
 
 def store(tx: Tx, table: Table, id: int, asked: Json, zone: str, place: str = "") -> None:

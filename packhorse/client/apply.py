@@ -48,6 +48,8 @@ def apply(
         return
     for item in applied["items"]:
         _show(item)
+    for warning in applied["warnings"]:
+        say(warning, err=True)
     if setup.unset_variables:
         say(f"Not set, so their stored secrets are kept: {', '.join(sorted(setup.unset_variables))}.")
     counts = Counter(item["result"] for item in applied["items"])

@@ -100,6 +100,23 @@ def _set(
     else:
         next_run = f" Its next run is at {when(reply['next_run_at'])}." if reply["next_run_at"] else ""
         say(f"{job} is {'active' if reply['active'] else 'paused'}.{next_run}")
+    if not (as_json or connection or asked["paused"]):
+        _tell_other_pauses(api, api.get(path), target)
+
+
+def _tell_other_pauses(api: Api, job: Json, target: str | None) -> None:
+    """What would still keep files from going, after a resume."""
+    if not job["active"]:
+        say(f"The job {job['name']} is still paused.")
+    targets = [each for each in job["targets"] if target in (None, each["name"])]
+    for each in filter(in_words, targets):
+        say(f"Its target {each['name']} is still {in_words(each)}.")
+    used = {
+        part.get("connection") for part in (*targets, *([] if target else [job["source"], *job["checks"]]))
+    }
+    for each in filter(in_words, api.items("/connections")):
+        if each["name"] in used:
+            say(f"Its connection {each['name']} is still {in_words(each)}.")
 
 
 def in_words(pausable: Json) -> str:

@@ -77,7 +77,7 @@ def test_admin_does_not_lock_themselves_out_and_only_admins_write_people(stack, 
     admin = stack.user("admin")
     me = {"name": admin.user["name"]}
 
-    assert set(apply(admin, 422, users=[me])["errors"]) == {"users.0.role"}
+    assert set(apply(admin, 422, users=[me | {"role": "member"}])["errors"]) == {"users.0.role"}
     assert set(apply(admin, 422, users=[me | {"role": "admin", "active": False}])["errors"]) == {
         "users.0.active"
     }
@@ -199,3 +199,42 @@ def test_names_that_look_alike_get_variables_of_their_own():
     assert len(set(variables)) == len(names)
     assert variables[0] == "CONNECTION__A_B__SAS_TOKEN"
     assert all(each.isascii() and each.isidentifier() for each in variables)
+
+
+def test_file_that_disagrees_with_a_hand_over_makes_no_second_job(api, admin, outsider, folder, project):
+    pulling = job("pull", source=folder.source(), targets=[folder.target()], owner=api.user["name"])
+    counter = {"name": "n", "owner": api.user["name"]}
+    apply(admin, project=project, jobs=[pulling], counters=[counter])
+    admin.post(f"/users/{api.user['id']}/hand-over", {"to": outsider.user["name"]}, 200)
+
+    assert "belongs to someone else" in apply(api, 422, jobs=[pulling])["detail"]
+    for stale in ({"jobs": [pulling]}, {"counters": [counter]}):
+        refusal = apply(admin, 422, {"prune": True}, project=project, **stale)
+        assert f"belongs to {outsider.user['name']}" in refusal["detail"]
+    assert api.get("/jobs")["items"] == []
+    assert results(apply(api, params={"force": True}, jobs=[pulling])) == {"pull": "created"}
+
+
+def test_target_that_replaces_a_paused_one_begins_paused(api, folder):
+    apply(api, jobs=[job(targets=[folder.target(paused=True)])])
+
+    apply(api, jobs=[job(targets=[folder.target("other/", "other")])])
+
+    assert api.get("/jobs")["items"][0]["targets"][0]["paused"]
+
+
+def test_role_and_members_stay_unless_the_file_has_them(admin):
+    user, team = {"name": unique("mia")}, {"name": unique("team")}
+    apply(admin, users=[user | {"role": "auditor"}], teams=[team | {"members": [user["name"]]}])
+
+    assert set(results(apply(admin, users=[user], teams=[team])).values()) == {"unchanged"}
+    assert team in admin.get("/export", kind="team", without="user")["teams"]
+
+
+def test_apply_names_the_jobs_that_it_would_stop(api, admin, folder):
+    running = api.job(targets=[folder.target()])
+    lent_to_nobody = {"name": folder.name, "type": "local", "root": str(folder.root)}
+
+    [warning] = apply(admin, params={"dry_run": True}, connections=[lent_to_nobody])["warnings"]
+
+    assert running["name"] in warning and folder.name in warning

@@ -4,10 +4,11 @@ import { csvLink, days } from "../widgets/periods.js";
 import { card, chip, choice, code, empty, filters, heading, link, pages, quiet, table } from "../widgets.js";
 import { capital, count, when } from "../words.js";
 
-const DEFINITIONS = ["job", "connection", "import", "counter", "key", "user"];
+const DEFINITIONS = ["job", "connection", "import", "counter", "key", "user", "team"];
 const RESOURCES = [...DEFINITIONS, "token", "run", "file", "report", "queue", "installation"];
 const IN_WORDS = {
   write_check: "Write a test file to",
+  hand_over: "Hand over the things of",
   sign_in: "Sign in as",
   sign_in_failed: "Failed sign-in as",
   login_failed: "Failed login to",
@@ -89,7 +90,7 @@ async function index(_, query) {
         ? empty("No such entry", "Nothing in the log fits these filters.")
         : empty("Nothing yet", "Each change and trigger shows here, with who made it."),
     );
-  const people = [...(await items("/users")).map(({ name }) => name).sort(), "sftp-server"];
+  const people = [...(await items("/users")).map(({ name }) => name).sort(), "sftp-server", "single-sign-on"];
   const controls = filters(
     query.resource_id && chip("resource_id", `${capital(query.resource || "id")} ${query.resource_id}`),
     query.action && chip("action", capital(query.action.replaceAll("_", " "))),
