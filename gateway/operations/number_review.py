@@ -10,7 +10,7 @@ from shared.runs import sequences
 
 _TARGETS = """
     SELECT s.id, s.name, s.spec, j.id AS job_id, j.name AS job, j.spec->>'timezone' AS timezone,
-           now(), paused_at
+           now(), installation.paused_at
     FROM steps s JOIN jobs j ON j.id = s.job_id, installation
     WHERE s.kind = 'delivery' AND s.removed_at IS NULL AND strpos(s.spec->>'path', '{seq') > 0
     ORDER BY j.id, s.position"""

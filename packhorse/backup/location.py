@@ -20,9 +20,9 @@ def data_folder(option: Path | None) -> Path | None:
     """None for separate services."""
     if option:
         return option.resolve()
-    if not (database_url := Settings().given("DATABASE_URL")):
+    if not (database_url := Settings(os.environ).given("DATABASE_URL")):
         return default_data_folder().resolve()
-    loaded = Settings().given("DATA_DIR")  # As in a shell that has loaded a data folder's env file.
+    loaded = Settings(os.environ).given("DATA_DIR")  # As in a shell that has loaded a data folder's env file.
     is_ups = loaded and (Path(loaded) / "postgres").exists()
     if loaded and is_ups and wants_private(database_url, Path(loaded) / "postgres"):
         return Path(loaded).resolve()

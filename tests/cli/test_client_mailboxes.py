@@ -75,8 +75,8 @@ def test_mailbox_is_applied_and_exported_and_keeps_its_password(packhorse, admin
     own = {
         kind: [each for each in exported[kind] if each["name"] == name] for kind in ("connections", "jobs")
     }
-    assert "password" not in own["connections"][0]
-    file.write_text(yaml.safe_dump(own))
+    assert own["connections"][0]["password"].startswith("${") and "argon2" not in str(exported)
+    file.write_text(yaml.safe_dump(own | {"secret_variables": exported["secret_variables"]}))
     outcomes = packhorse("apply", file, "--json", user=admin)["items"]
     assert [each["result"] for each in outcomes] == ["unchanged", "unchanged"]
     with mailbox.transport() as transport:

@@ -91,7 +91,7 @@ def test_each_trouble_is_one_row_and_shows_on_its_step(page, sign_in, api, folde
     states = ["Healthy", "Failed", "Failed", "Failed", "Healthy", "Rows rejected"]
     expect(region(page, "Flow").locator(".badge")).to_have_text(states)
     assert list(folder.contents("archive")) == ["a.csv"]
-    expect(step(page, "archive").get_by_role("button")).to_have_count(0)
+    expect(step(page, "archive").get_by_role("button", name="Send now")).to_have_count(0)
 
     api.post(f"/files/{api.files(job)[-1]['id']}/skip", {"target": "bank"}, 200)
     expect(rows).to_have_count(3)

@@ -24,6 +24,8 @@ def read_everything(admin, times_after):
     for name in LISTS:
         listing = admin.get(f"/{name}", limit=1000)
         assert listing["items"] and not listing["next"], name
+        # Reading the rejects below is itself audited as a download.
+        listing["items"] = [item for item in listing["items"] if item.get("action") != "download"]
         replies[f"/{name}"] = [item["id"] for item in listing["items"]]
         for item in listing["items"]:
             replies[path := f"/{name}/{item['id']}"] = item
