@@ -28,7 +28,7 @@ def test_folder_is_applied_pruned_and_exported(stack, tmp_path):
     shell(stack, export, tmp_path)
 
     assert yaml.safe_load((tmp_path / "finance.yaml").read_text()) == {
-        "teams": yaml.safe_load(setup)["teams"],
+        "teams": [{"name": "finance", "email": "finance@example.com"}],
         "jobs": [
             {
                 "name": "invoices",
