@@ -4,6 +4,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from notifier.alerts import Alert
+from shared.plurals import counted
 from shared.runs.notice_types import DigestLine, DigestNotice, Envelope
 from shared.runs.records import Run
 
@@ -13,14 +14,14 @@ def describe(run: Run, url: str) -> Alert:
     facts: dict[str, str | datetime] = {"From": notice.since, "To": run.due_at}
     facts |= {f"{line.job} (job {line.job_id}), {line.what}": _figures(line) for line in notice.lines}
     if notice.more_lines:
-        facts["Not listed"] = _count(notice.more_lines, "more line")
+        facts["Not listed"] = counted(notice.more_lines, "more line")
     whose = f" for {notice.owner}" if notice.owner else ""
     return Alert(
         id=run.params_as(Envelope).id,
         event=notice.event,
         happened_at=run.due_at,
         zone=ZoneInfo("UTC"),
-        headline=f"Daily digest{whose}: {_count(notice.jobs, 'job')}",
+        headline=f"Daily digest{whose}: {counted(notice.jobs, 'job')}",
         facts=facts,
         advice=None,
         link=f"{url}/#/files",
@@ -30,12 +31,8 @@ def describe(run: Run, url: str) -> Alert:
 
 def _figures(line: DigestLine) -> str:
     figures = [
-        line.files and _count(line.files, "file"),
-        line.skipped and f"{_count(line.skipped, 'file')} skipped",
-        line.rows_rejected and f"{_count(line.rows_rejected, 'row')} rejected",
+        line.files and counted(line.files, "file"),
+        line.skipped and f"{counted(line.skipped, 'file')} skipped",
+        line.rows_rejected and f"{counted(line.rows_rejected, 'row')} rejected",
     ]
-    return ", ".join(each for each in figures if each) or _count(line.times, "run")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return ", ".join(each for each in figures if each) or counted(line.times, "run")

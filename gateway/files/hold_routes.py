@@ -3,7 +3,7 @@ from gateway.api.context import transaction
 from gateway.api.parsing import Blueprint
 from gateway.api.problems import Problem, invalid
 from gateway.files import hold_actions, holds
-from gateway.files.acting import audited, locked_file
+from gateway.files.acting import audited, locked_file, step_of
 from gateway.files.request_schemas import DiscardSchema, ReleaseSchema, SeenSchema
 from gateway.files.schemas import FileSchema
 from shared.db.pool import Row, Tx
@@ -85,6 +85,4 @@ def _target_id(file: Row, entry: Row, name: str | None) -> int | None:
         return None
     if entry["kind"] != kinds.ROUTING:
         raise invalid("target", "Only a file that no target takes is released to a target by name.")
-    if not (named := [step.id for step in file["job_steps"] if step.target == name]):
-        raise invalid("target", "The job has no target of this name.")
-    return int(named[0])
+    return step_of(file, kinds.DELIVERY.name, name).id

@@ -14,6 +14,7 @@ from shared.definitions.checks import HoldCode
 from shared.definitions.parsing import Json, parse
 from shared.endpoints.paths import from_bytes
 from shared.errors import advice_for, printable
+from shared.plurals import counted
 from shared.process.presence import GONE_AFTER
 from shared.runs.acknowledgements import ADVICE as ANSWER_ADVICE
 from shared.runs.pauses import Pause
@@ -137,7 +138,7 @@ def _of_stray_uploads(row: Row) -> Trouble:
 
 def _uploads_in_words(row: Row) -> tuple[str, str]:
     what, advice = _IN_MAILBOX[row["cause"]]
-    return f"{_count(row['uploads'], 'upload')} to the mailbox {row['connection']} {what}", advice
+    return f"{counted(row['uploads'], 'upload')} to the mailbox {row['connection']} {what}", advice
 
 
 def _worded(row: Row, message: str, advice: str | None) -> Trouble:
@@ -146,7 +147,7 @@ def _worded(row: Row, message: str, advice: str | None) -> Trouble:
 
 
 def _in_words(row: Row) -> tuple[str, str | None]:
-    files, error = _count(row["files"] or 0, "file"), row["error"]
+    files, error = counted(row["files"] or 0, "file"), row["error"]
     done = {kinds.DELIVERY.name: "sent", kinds.IMPORT.name: "loaded", kinds.UNPACK.name: "unpacked"}
     done[kinds.FILE_CHECKS.name] = "checked"
     waiting = f"{files} not {done.get(row['kind'], 'passed')} yet."
@@ -164,7 +165,7 @@ def _in_words(row: Row) -> tuple[str, str | None]:
             return f"{files} failed. {error['message']}", advice
         case "rejected_rows":
             return (
-                f"{row['rows_rejected']:,} of {_count(row['rows_read'], 'row')} rejected, in {files}.",
+                f"{row['rows_rejected']:,} of {counted(row['rows_read'], 'row')} rejected, in {files}.",
                 "The other rows are in the table. See why these are not, and have them sent again.",
             )
         case "held_files":
@@ -208,7 +209,8 @@ def _how_to_try_again(outage: Row) -> str:
 
 
 def _of_notices(row: Row) -> Trouble:
-    what, error = _count(row["notices"], "mail" if row["channel"] == "mail" else "webhook call"), row["error"]
+    what = counted(row["notices"], "mail" if row["channel"] == "mail" else "webhook call")
+    error = row["error"]
     if row["is_paused"] and row["status"] != "failed":
         why, advice = "The connection is paused.", "Have an admin resume it, or give the pause an end."
     elif error:
@@ -253,7 +255,3 @@ def _of_installation(tx: Tx) -> list[Trouble]:
             )
         )
     return troubles
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -39,8 +39,8 @@ def note_end(tx: Tx, job: Job, step: Step, run: Run) -> None:
         tx.execute(_FORGET, [step.id])
         return
     tx.execute(_NOTE, [stalled_steps.last_owed(step, run), step.id])
-    was_told = tx.execute(_WAS_TOLD, [job.id, step.id, run.result["waits_behind"]]).rowcount
-    if run.trigger is not Trigger.ARRIVAL and not was_told:
+    same_wait = [job.id, step.id, run.result["waits_behind"]]
+    if run.trigger is not Trigger.ARRIVAL and not tx.execute(_WAS_TOLD, same_wait).rowcount:
         notices.announce_error(tx, job, run.id, RunNotice(event="transfer.held_back"))
     send_if_free(tx, job.id)
 

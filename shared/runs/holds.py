@@ -15,7 +15,7 @@ from shared.runs.records import Job
 _PAGE = 200
 
 _AT_CHECKS = f"""
-    SELECT f.id, f.name, f.path, w.status = 'held' AS is_held FROM steps s, LATERAL (
+    SELECT f.id, f.name, f.path FROM steps s, LATERAL (
         (SELECT * FROM file_steps WHERE step_id = s.id AND status = 'waiting' AND file_id > %(after)s
          ORDER BY file_id LIMIT {_PAGE})
         UNION ALL
@@ -39,7 +39,6 @@ _COUNT_IN_RESULT = """
 class UncheckedFile:
     id: int
     name: str
-    is_held: bool
 
 
 def first_unchecked(tx: Tx, job_id: int, match: Match) -> UncheckedFile | None:
@@ -48,7 +47,7 @@ def first_unchecked(tx: Tx, job_id: int, match: Match) -> UncheckedFile | None:
     while rows := tx.execute(_AT_CHECKS, {"job": job_id, "after": after}).fetchall():
         for row in rows:
             if match.takes(from_bytes(row["path"])):
-                return UncheckedFile(row["id"], row["name"], row["is_held"])
+                return UncheckedFile(row["id"], row["name"])
         after = rows[-1]["id"]
     return None
 
