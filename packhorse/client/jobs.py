@@ -66,6 +66,8 @@ def _source(source: Json) -> str:
 
 
 def _schedule(schedule: Json) -> str:
+    if schedule.get("days") == []:
+        return "only when triggered"
     days = ",".join(schedule.get("days", ())) if len(schedule.get("days", ())) < len(DAYS) else ""
     details = [
         schedule.get("interval"),

@@ -338,6 +338,7 @@ def test_keys_are_made_and_their_public_halves_printed(packhorse, admin, new_pla
         ({"type": "every", "interval": "15m"}, "every 15m"),
         ({"type": "daily", "at": "06:00"}, "daily 06:00"),
         ({"type": "daily", "days": ["mon", "fri"], "at": "06:00"}, "daily mon,fri 06:00"),
+        ({"type": "daily", "days": [], "at": "06:00"}, "only when triggered"),
         ({"type": "monthly", "day": 31, "at": "06:00"}, "monthly 31 06:00"),
         ({"type": "cron", "expression": "0 6 * * 1-5"}, "cron 0 6 * * 1-5"),
     ],
