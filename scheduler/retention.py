@@ -14,7 +14,9 @@ _BATCH = 1000
 
 _UNNEEDED = """
     NOT EXISTS (SELECT FROM deliveries d WHERE d.file_id = f.id AND d.status = 'waiting')
-    AND NOT EXISTS (SELECT FROM deliveries d WHERE d.file_id = f.id AND d.collection = 'offered')
+    AND NOT EXISTS (
+        SELECT FROM deliveries d
+        WHERE d.file_id = f.id AND (d.collection = 'offered' OR d.collected_at >= now() - %(keep_for)s))
     AND NOT EXISTS (
         SELECT FROM deliveries d JOIN steps s ON s.id = d.step_id
         WHERE d.file_id = f.id AND d.evidence = 'inferred' AND d.status = 'delivered' AND s.removed_at IS NULL
@@ -34,12 +36,13 @@ _UNNEEDED = """
         FROM loads l JOIN steps s ON s.id = l.step_id
         WHERE l.file_id = f.id ORDER BY l.id DESC LIMIT 1), false)"""
 _LOCK_OLD_FILES = f"""
-    SELECT id FROM files f WHERE expired_at IS NULL AND arrived_at < now() - %s AND {_UNNEEDED}
+    SELECT id FROM files f WHERE expired_at IS NULL AND arrived_at < now() - %(keep_for)s AND {_UNNEEDED}
     ORDER BY arrived_at LIMIT {_BATCH} FOR NO KEY UPDATE SKIP LOCKED"""
 # Asked again under the lock, because a resend may have committed since the first statement began.
 _EXPIRE = f"""
     WITH expired AS (
-        UPDATE files f SET expired_at = now() WHERE id = ANY(%s) AND {_UNNEEDED} RETURNING id, store_key),
+        UPDATE files f SET expired_at = now() WHERE id = ANY(%(ids)s) AND {_UNNEEDED}
+        RETURNING id, store_key),
     rejected AS (DELETE FROM rejects USING loads l, expired WHERE l.id = load_id AND l.file_id = expired.id),
     collected AS (
         DELETE FROM mailbox_entries USING deliveries d, expired
@@ -110,8 +113,8 @@ def expire(database: Database, store: Store, keep_for: timedelta) -> None:
 
 def _expire_files(database: Database, keep_for: timedelta) -> int:
     with database.transaction() as tx:
-        ids = [row["id"] for row in tx.execute(_LOCK_OLD_FILES, [keep_for])]
-        return tx.execute(_EXPIRE, [ids]).rowcount
+        ids = [row["id"] for row in tx.execute(_LOCK_OLD_FILES, {"keep_for": keep_for})]
+        return tx.execute(_EXPIRE, {"ids": ids, "keep_for": keep_for}).rowcount
 
 
 def _drop_empty_folders(database: Database, keep_for: timedelta) -> None:

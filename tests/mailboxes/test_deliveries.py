@@ -125,7 +125,7 @@ def test_the_owner_hears_once_of_files_that_nobody_collected_in_time(stack, api,
 
 
 @pytest.mark.parametrize("pack", [[], [{"type": "gzip"}]], ids=["plain", "packed"])
-def test_retention_keeps_a_file_until_it_is_collected(stack, api, mailbox, pack):
+def test_retention_counts_from_the_collection_so_that_a_late_partner_can_try_again(stack, api, mailbox, pack):
     job = api.job(targets=[mailbox.target(pack=pack)])
     file, path = deliver(api, job), "out/a.gz" if pack else "out/a"
     [entry] = stack.sql(
@@ -137,6 +137,10 @@ def test_retention_keeps_a_file_until_it_is_collected(stack, api, mailbox, pack)
 
     assert (gzip.decompress if pack else bytes)(mailbox.get(path)) == CONTENT
 
+    expire(stack, job)
+    assert (gzip.decompress if pack else bytes)(mailbox.get(path)) == CONTENT
+
+    stack.sql("UPDATE deliveries SET collected_at = now() - interval '31d' WHERE file_id = %s", file["id"])
     expire(stack, job)
     assert mailbox.entries() == {} and api.delivery(file)["collection"] == "collected"
     assert entry["store_key"] not in stack.stored_copies()
