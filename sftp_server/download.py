@@ -67,6 +67,9 @@ class Download:
             holds.add(entry_id)
 
     def abandon(self) -> None:
+        # Its end may never have arrived. A mere part stays as it is, since lftp does not close those.
+        if self._served == [(0, self.entry.size)]:
+            self._served = [(0, self.entry.size - 1)]
         with suppress(DatabaseError):
             self._record(None)
 

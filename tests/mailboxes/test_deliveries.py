@@ -54,6 +54,23 @@ def test_a_file_is_collected_only_once_every_byte_has_been_read_and_closed(api, 
     assert mailbox.entries() == {delivery["path"]: "offered"}
 
 
+def test_a_download_that_broke_off_at_its_end_is_not_finished_by_one_that_stops_early(api, mailbox):
+    file = deliver(api, api.job(targets=[mailbox.target(after_collection="remove")]))
+    with mailbox.session() as client:
+        unclosed = client.open("out/a")
+        assert unclosed.read(len(CONTENT)) == CONTENT
+    served = "SELECT FROM mailbox_entries WHERE connection_id = %s AND served <> '[]'"
+    eventually(lambda: mailbox.stack.sql(served, mailbox.id))
+
+    with mailbox.session() as client, client.open("out/a") as start:
+        start.read(1000)
+    assert api.delivery(file)["collection"] == "offered"
+
+    (mailbox.folder / "a").write_bytes(CONTENT[:-1])
+    mailbox.sftp("reget out/a a")
+    assert api.delivery(file)["collection"] == "collected"
+
+
 def test_remove_takes_a_collected_file_and_its_marker_away_but_lets_the_client_finish(api, mailbox):
     job = api.job(targets=[mailbox.target(after_collection="remove", ready_marker="{name}.done")])
     files = [
