@@ -10,13 +10,13 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import asyncssh
 
 from sftp_server import holds, limits
 from sftp_server.mailbox import Mailbox
-from sftp_server.requests import Session
+from sftp_server.requests import Packet, Session
 from sftp_server.resources import Resources
 from sftp_server.transport import Transport
 
@@ -30,18 +30,13 @@ _PACKET_OVERHEAD = 64
 """So that tiny packets count for the memory that they take."""
 
 
-class _Packet(NamedTuple):
-    data: bytes
-    arrived_at: float
-
-
 class SftpChannel(asyncssh.SSHServerSession[bytes]):
     """The base class refuses a shell and a command."""
 
     def __init__(self, resources: Resources, mailbox: Mailbox, transport: Transport) -> None:
         self._resources, self._transport, self._share = resources, transport, resources.share_of(mailbox.id)
         self._session = Session(mailbox)
-        self._stream, self._packets, self._queued = bytearray(), deque[_Packet](), 0
+        self._stream, self._packets, self._queued = bytearray(), deque[Packet](), 0
         self._wake = asyncio.Event()
         self._active_at = asyncio.get_running_loop().time()
         self._is_working = self._is_at_end = self._is_window_full = self.is_lost = False
@@ -72,7 +67,7 @@ class SftpChannel(asyncssh.SSHServerSession[bytes]):
             if not 5 <= length <= limits.LONGEST_PACKET:
                 self._break_off(f"An SFTP packet must have from 5 to {limits.LONGEST_PACKET} bytes.")
             elif len(stream) >= 4 + length:
-                self._packets.append(_Packet(bytes(memoryview(stream)[4 : 4 + length]), time.monotonic()))
+                self._packets.append(Packet(bytes(memoryview(stream)[4 : 4 + length]), time.monotonic()))
                 del stream[: 4 + length]
                 self._queued += length + _PACKET_OVERHEAD
                 self._has_heard = True
@@ -121,7 +116,7 @@ class SftpChannel(asyncssh.SSHServerSession[bytes]):
             await self._in_thread(self._session.holds.release)
 
     async def _answer(self) -> None:
-        packets, has_heard = [packet.data for packet in self._packets], self._has_heard
+        packets, has_heard = list(self._packets), self._has_heard
         answers = await self._in_thread(lambda: self._session.answer(packets, has_heard))
         asked_at = self._packets[0].arrived_at
         for _ in answers.replies:

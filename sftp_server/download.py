@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from sftp_server import limits, queries
 from sftp_server.holds import Holds
@@ -17,7 +17,9 @@ from shared.process import crash_points
 Range = tuple[int, int]
 
 _MOST_RANGES = 1000
-_CHECK_EVERY_SECONDS = 1
+CHECK_EVERY_SECONDS = 1
+GIVES_UP_AFTER_SECONDS = 1
+"""At the least. A close that follows its read sooner is from a client that sends its requests ahead."""
 
 
 def merged(ranges: Iterable[Range]) -> list[Range]:
@@ -30,16 +32,23 @@ def merged(ranges: Iterable[Range]) -> list[Range]:
     return joined[:_MOST_RANGES]
 
 
+class _Read(NamedTuple):
+    asked_at: float
+    answered_at: float
+    served_before: list[Range]
+
+
 class Download:
     def __init__(self, mailbox: Mailbox, entry: Entry) -> None:
         self._mailbox, self.entry = mailbox, entry
         self._file: BinaryIO | None = None
         self._served: list[Range] = []
-        self._check_at = time.monotonic() + _CHECK_EVERY_SECONDS
+        self._last_read: _Read | None = None
+        self._check_at = time.monotonic() + CHECK_EVERY_SECONDS
         self.is_at_end = False
         """The client has been told that the file has no more bytes."""
 
-    def read(self, offset: int, length: int) -> bytes:
+    def read(self, offset: int, length: int, asked_at: float) -> bytes:
         """Empty at the end of the file."""
         self.is_at_end |= offset >= self.entry.size
         length = min(length, limits.LONGEST_TRANSFER, self.entry.size - offset)
@@ -51,6 +60,7 @@ class Download:
         data = self._file.read(length)
         if len(data) < length:
             raise Failure(Code.STORE_FAILED, f"The store's copy of {self.entry.path} is too short.")
+        self._last_read = _Read(asked_at, time.monotonic(), self._served)
         self._served = merged([*self._served, (offset, offset + length)])
         return data
 
@@ -60,7 +70,13 @@ class Download:
             with self._mailbox.reading() as tree:
                 if queries.is_withdrawn(tree.tx, self.entry.delivery_id):
                     raise NotFound("The file has just been removed from the mailbox.")
-            self._check_at = time.monotonic() + _CHECK_EVERY_SECONDS
+            self._check_at = time.monotonic() + CHECK_EVERY_SECONDS
+
+    def forget_read_given_up(self, closed_at: float) -> None:
+        """A client that times out on a slow read closes the file, and ignores the bytes when they come."""
+        read = self._last_read
+        if read and read.asked_at + GIVES_UP_AFTER_SECONDS < closed_at < read.answered_at:
+            self._served = read.served_before
 
     def close(self, holds: Holds) -> None:
         for entry_id in self._record(holds):

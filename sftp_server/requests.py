@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from asyncssh import SFTPAttrs, SFTPError
 from asyncssh import constants as sftp
@@ -39,6 +40,11 @@ _MOST_PARTS_REMEMBERED = 1000
 _TRY_LATER = "The server can't do this just now. Try again later."
 
 
+class Packet(NamedTuple):
+    data: bytes
+    arrived_at: float
+
+
 @dataclass
 class Answers:
     replies: list[bytes] = field(default_factory=list)
@@ -55,6 +61,8 @@ class Session:
         self._full_write = random.randrange(limits.SHORTEST_WRITE_LIMIT + 1, limits.LONGEST_TRANSFER, 2)
         """Random, so that a file whose size happens to be a multiple of it passes at the next try."""
         self._last_reported: Exception | None = None
+        self._asked_at = 0.0
+        """When the request that is being answered came."""
         self._handlers: dict[int | bytes, Callable[[SSHPacket], Reply | None]] = {
             sftp.FXP_OPEN: self._open_file,
             sftp.FXP_CLOSE: self._close,
@@ -77,14 +85,15 @@ class Session:
             b"limits@openssh.com": lambda _: replies.server_limits(self._full_write),
         }
 
-    def answer(self, packets: Sequence[bytes], has_heard: bool) -> Answers:
+    def answer(self, packets: Sequence[Packet], has_heard: bool) -> Answers:
         """The first of the packets, for one short turn. `has_heard`: the client has had our last replies."""
         if has_heard:
             self.holds.note_heard()
             self.holds.confirm_now_and_then()
         answers, size, until = Answers(), 0, time.monotonic() + _TURN_SECONDS
         for packet in packets:
-            answers.replies.append(self._reply_to(SSHPacket(packet), answers.messages))
+            self._asked_at = packet.arrived_at
+            answers.replies.append(self._reply_to(SSHPacket(packet.data), answers.messages))
             size += len(answers.replies[-1])
             if size >= _TURN_BYTES or time.monotonic() > until:
                 break
@@ -173,12 +182,15 @@ class Session:
         return Download(self._mailbox, entry)
 
     def _close(self, request: SSHPacket) -> None:
-        if not isinstance(file := self._open.pop(request.get_string()), Listing):
+        file = self._open.pop(request.get_string())
+        if isinstance(file, Download):
+            file.forget_read_given_up(self._asked_at)
+        if not isinstance(file, Listing):
             file.close(self.holds)
 
     def _read(self, request: SSHPacket) -> Reply:
         file = self._open.get_as(request.get_string(), Download)
-        return replies.data(file.read(request.get_uint64(), request.get_uint32()))
+        return replies.data(file.read(request.get_uint64(), request.get_uint32(), self._asked_at))
 
     def _write(self, request: SSHPacket) -> None:
         file = self._open.get_as(request.get_string(), Upload)

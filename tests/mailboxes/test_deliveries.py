@@ -3,12 +3,16 @@
 import gzip
 import io
 import random
+import time
 from datetime import timedelta
 
 import pytest
+from paramiko.sftp import CMD_READ, int64
 
 from scheduler import retention
+from sftp_server.download import CHECK_EVERY_SECONDS, GIVES_UP_AFTER_SECONDS
 from shared.store import Store
+from tests.mailboxes import raw
 from tests.support.waiting import eventually
 
 CONTENT = random.Random(1).randbytes(300_000)
@@ -68,6 +72,32 @@ def test_a_download_that_broke_off_at_its_end_is_not_finished_by_one_that_stops_
 
     (mailbox.folder / "a").write_bytes(CONTENT[:-1])
     mailbox.sftp("reget out/a a")
+    assert api.delivery(file)["collection"] == "collected"
+
+
+def test_a_client_that_gives_up_on_a_slow_read_and_closes_has_not_collected_the_file(stack, api, mailbox):
+    file = deliver(api, api.job(targets=[mailbox.target(after_collection="remove")]), content=b"abc")
+    with mailbox.session() as client:
+        download = client.open("out/a")
+        time.sleep(CHECK_EVERY_SECONDS)  # The next read then asks Postgres, where the lock holds it up.
+        with stack.database.transaction() as tx:
+            tx.execute("LOCK TABLE deliveries")
+            client.get_channel().settimeout(GIVES_UP_AFTER_SECONDS + 0.5)
+            with pytest.raises(TimeoutError), download:
+                download.read()
+        client.get_channel().settimeout(None)
+        client.stat("out")
+
+    assert api.delivery(file)["collection"] == "offered"
+    assert mailbox.get("out/a") == b"abc" and api.delivery(file)["collection"] == "collected"
+
+
+def test_a_client_may_send_its_close_along_with_its_reads(api, mailbox):
+    file = deliver(api, api.job(targets=[mailbox.target()]), content=b"abc")
+    with mailbox.session() as client:
+        handle = raw.open_file(client, "out/a", flags=1)
+        client._async_request(type(None), CMD_READ, handle, int64(0), 3)
+        raw.close(client, handle)
     assert api.delivery(file)["collection"] == "collected"
 
 
