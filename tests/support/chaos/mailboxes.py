@@ -94,16 +94,18 @@ class Collector(_Client):
         return self._entries()
 
     def _work(self, client):
-        names = client.listdir("out")
-        self._unremoved &= set(names)
-        if not names:
+        """It keeps a whole file whose close fails. The long run's retention leaves little time to retry."""
+        sizes = {each.filename: each.st_size for each in client.listdir_attr("out")}
+        self._unremoved &= set(sizes)
+        if not sizes:
             self._done.wait(IDLE_SECONDS)
-        for name in names:
+        for name, size in sizes.items():
             with client.open(f"out/{name}") as file:
-                content = file.read()
+                if len(content := file.read(size)) < size:
+                    raise EOFError  # paramiko takes a lost connection for the file's end.
+                if name not in self._unremoved:
+                    self._collected.append(Arrival(name, sha256(content)))
+                    self._unremoved.add(name)
                 raw.close(client, file.handle)
-            if name not in self._unremoved:
-                self._collected.append(Arrival(name, sha256(content)))
-                self._unremoved.add(name)
             client.remove(f"out/{name}")
             self._unremoved.remove(name)
