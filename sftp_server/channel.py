@@ -35,7 +35,7 @@ class SftpChannel(asyncssh.SSHServerSession[bytes]):
 
     def __init__(self, resources: Resources, mailbox: Mailbox, transport: Transport) -> None:
         self._resources, self._transport, self._share = resources, transport, resources.share_of(mailbox.id)
-        self._session = Session(mailbox)
+        self._session = Session(mailbox, lambda: self.is_lost)
         self._stream, self._packets, self._queued = bytearray(), deque[Packet](), 0
         self._wake = asyncio.Event()
         self._active_at = asyncio.get_running_loop().time()

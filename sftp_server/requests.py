@@ -53,8 +53,8 @@ class Answers:
 
 
 class Session:
-    def __init__(self, mailbox: Mailbox) -> None:
-        self._mailbox, self._open = mailbox, OpenFiles(mailbox)
+    def __init__(self, mailbox: Mailbox, has_client_left: Callable[[], bool]) -> None:
+        self._mailbox, self._open, self._has_client_left = mailbox, OpenFiles(mailbox), has_client_left
         self.holds = Holds(mailbox.database, mailbox.id)
         self._told_sizes: dict[int, int] = {}
         """Of partial uploads. One grows when its broken session ends, perhaps after a client has asked."""
@@ -166,6 +166,9 @@ class Session:
             )
             if base is None:
                 upload.enter(tree)
+            # It may have given up waiting, and sent this very file through another server since.
+            if self._has_client_left():
+                raise Refusal("The client has left.")
         crash_points.reach("after_upload_open")
         return upload
 

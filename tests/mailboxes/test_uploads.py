@@ -8,9 +8,12 @@ import signal
 import subprocess
 
 import pytest
+from paramiko import SFTPAttributes
+from paramiko.sftp import CMD_OPEN
 
+from shared.mailboxes import entries
 from tests.mailboxes import raw
-from tests.mailboxes.raw import APPEND, CREATE, WRITE, taken
+from tests.mailboxes.raw import APPEND, CREATE, TRUNCATE, WRITE, taken
 from tests.support.waiting import eventually
 
 CONTENT = random.Random(1).randbytes(300_000)
@@ -132,6 +135,24 @@ def test_a_file_waits_for_its_marker_which_goes_with_it(api, mailbox):
 
     assert [path for path, _ in taken(api, job, 2)] == ["a.csv", "a.xml"]
     assert mailbox.entries() == {"in/b.csv": "uploaded"}
+
+
+def test_an_open_that_its_client_gave_up_on_does_not_empty_the_file(stack, api, mailbox):
+    """The client may have sent that file through another server since."""
+    job = api.job(mailbox.source(ready_marker="{name}.done"))
+    mailbox.put("in/a", CONTENT)
+    mailbox.wait_until_quiet()
+    waiters = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'"
+    with mailbox.session() as client, stack.database.transaction() as tx:
+        entries.lock(tx, mailbox.id)
+        client._async_request(type(None), CMD_OPEN, "in/a", WRITE | CREATE | TRUNCATE, SFTPAttributes())
+        eventually(lambda: stack.sql(waiters))
+        client.close()
+        client.get_channel().get_transport().global_request("keepalive@openssh.com")  # It has heard.
+
+    mailbox.put("in/a.done", b"")
+
+    assert taken(api, job, 1) == [("a", CONTENT)]
 
 
 def test_one_marker_releases_a_whole_batch_that_came_before_it_or_nothing(api, mailbox):
