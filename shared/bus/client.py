@@ -15,6 +15,7 @@ from pika.exceptions import AMQPError
 from shared.bus.topology import Depth, Topology, WakeUp
 
 _PATIENCE = 15
+_CONNECT_SECONDS = 5
 _PERSISTENT_JSON = pika.BasicProperties(content_type="application/json", delivery_mode=2)
 
 
@@ -22,14 +23,25 @@ class BusDown(Exception):
     pass
 
 
+class _Connection(pika.Connection):
+    def _clean_up_after_ioloop(self, contain: bool) -> None:
+        """pika leaves its loop's sockets to the garbage collector, so they would pile up during an outage."""
+        try:
+            super()._clean_up_after_ioloop(contain)
+        finally:
+            self._connection.ioloop.close()
+
+
 class Bus:
     def __init__(self, url: str, prefix: str) -> None:
         parameters = pika.URLParameters(url)
         parameters.blocked_connection_timeout = _PATIENCE
+        # This limit closes the socket, which the connection's own does not. So it must come first.
+        parameters.stack_timeout = _CONNECT_SECONDS
         self._topology = Topology(prefix)
         self._publisher: _Publisher | None = None
         with _translated():
-            self._connection = pika.Connection(parameters, timeout=5)
+            self._connection = _Connection(parameters, timeout=_CONNECT_SECONDS + 1)
         try:
             with _translated():
                 self._channel = self._connection.channel()

@@ -1,7 +1,11 @@
+import gc
+import socket
 import time
+from contextlib import nullcontext
 from datetime import timedelta
 from queue import SimpleQueue
 
+import psutil
 import pytest
 
 from shared.bus import Bus, BusDown, WakeUp
@@ -46,3 +50,27 @@ def test_consumer_without_room_leaves_the_backlog_in_the_queue(bus):
 def test_message_that_reaches_no_queue_is_an_error(bus):
     with pytest.raises(BusDown):
         bus.publish([WakeUp(1, "nowhere", "run.due")])
+
+
+@pytest.fixture
+def collector_off():
+    """A service may run for hours between two full collections."""
+    gc.collect()
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.parametrize("broker", ["answers", "refuses", "is silent"])
+def test_a_connection_leaves_no_descriptor_open(servers, collector_off, broker):
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        if broker == "is silent":
+            listener.listen()
+        url = servers[1].url if broker == "answers" else f"amqp://127.0.0.1:{listener.getsockname()[1]}"
+        before = psutil.Process().num_fds()
+
+        with nullcontext() if broker == "answers" else pytest.raises(BusDown):
+            Bus(url, unique("bus")).close()
+
+        assert eventually(lambda: psutil.Process().num_fds() <= before, 5)
