@@ -40,4 +40,10 @@ def _check_for_restore() -> None:
     """Before a request can take an id that the database had given out once already."""
     if not services().database.autocommit(restores.is_checked):
         with suppress(Failure):  # While the store is away no file can arrive, and admins must be able to act.
-            restores.check(services().database, Marks.of())
+            restores.check(services().database, _marks())
+
+
+@cache
+def _marks() -> Marks:
+    """Many requests check at once after an outage, and an S3 client for each would take much memory."""
+    return Marks.of()
