@@ -1,5 +1,6 @@
 """The handler of imports: loads the waiting files in order of arrival. One that is bad fails alone."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate
@@ -46,6 +47,7 @@ def import_files(attempt: Attempt, store: Store) -> None:
             if may_grow and not failure:
                 _compare_with_other_versions(attempt, store, group[0], loads[0])
             _record(attempt, loads, failure or (None if loads[0].result else _try(loader, loads)))
+            gc.collect()  # A file's rows hang in cycles, and this worker seldom collects by itself.
     with attempt.unfenced_transaction() as tx:
         attempt.result = queries.totals(tx, attempt.run_id)
         failed = queries.failed_loads(tx, attempt.run_id)

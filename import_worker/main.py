@@ -14,6 +14,7 @@ from shared.store import Store
 def serve(settings: Settings) -> None:
     # A batch is thousands of short-lived lists. By default, searching them for cycles takes 40% of the time.
     gc.set_threshold(50_000)
+    gc.freeze()  # So that the collection after each file is quick.
     store = Store(settings.store_url, settings.store_reserve)
     handlers = {
         kinds.IMPORT: partial(import_files, store=store),

@@ -1,5 +1,6 @@
 """The handler of an import's preview: reads a file as the import would, and loads nothing."""
 
+import gc
 from functools import partial
 from itertools import islice
 from zoneinfo import ZoneInfo
@@ -19,6 +20,7 @@ _ROWS_SHOWN = 10
 
 
 def preview(attempt: Attempt, store: Store) -> None:
+    gc.collect()  # The rows of the last preview, which hang in cycles.
     request = attempt.run.params_as(ImportPreview)
     with attempt.unfenced_transaction() as tx:
         subject = queries.preview_subject(tx, request)

@@ -11,6 +11,7 @@ from shared.db import restores
 from shared.db.migrate import require_current_schema
 from shared.db.pool import Database, DatabaseError
 from shared.db.pooler import refuse_transaction_pooler
+from shared.process.memory import share_one_heap
 from shared.process.settings import SettingError, Settings
 from shared.process.shutdown import start_duty
 from shared.store import Store
@@ -43,6 +44,7 @@ _MARK_EVERY_SECONDS = 2
 
 
 def serve(name: str, settings: Settings) -> None:
+    share_one_heap()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: sys.exit(0))  # Until the service sets its own.
     has_store = "store_url" in _SETTINGS[name]
