@@ -31,7 +31,9 @@ class AgentSink:
         seeds = (f"{self._attempt.claim.token} {batch.number} {index}" for index in range(len(batch.files)))
         keys = [hashlib.sha256(seed.encode()).hexdigest()[:32] for seed in seeds]
         with self._attempt.transaction() as tx:
-            seen_files.begin_copies(tx, self._step_id, list(zip(keys, batch.files, strict=True)))
+            # A try that was held up may come after the commit. A key that is loose again would be discarded.
+            if not queries.committed_files(tx, self._attempt.run_id, keys):
+                seen_files.begin_copies(tx, self._step_id, list(zip(keys, batch.files, strict=True)))
         return keys
 
     def receive(self, key: str, base: str | None, body: Iterable[bytes]) -> StoredCopy:

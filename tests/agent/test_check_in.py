@@ -6,6 +6,11 @@ from importlib.metadata import version
 
 import pytest
 
+from shared.agent_protocol import calls
+from shared.agent_protocol.messages import Batch
+from shared.endpoints.endpoint import Entry
+from shared.pickup.sink import Found
+
 ME = pwd.getpwuid(os.geteuid()).pw_name
 SOURCE = {"type": "agent", "path": "C:\\exports\\*.csv"}
 
@@ -104,6 +109,22 @@ def test_lease_opens_only_its_own_run_and_copies(stack, api, outsider):
     api.post(f"{path}/discard", {"keys": [stored["key"]]}, 204)
 
     assert stored["key"] in stack.stored_copies()
+
+
+def test_request_for_keys_that_comes_after_their_commit_costs_no_copy(stack, api):
+    api.trigger(api.job(SOURCE))
+    claim = api.post("/agent/claims", {"os_user": "dana", "host": "clinic"}, 200)
+    path = f"/agent/runs/{claim['run_id']}/{claim['token']}"
+    begin = calls.BEGIN.request().dump(Batch(1, [Found("a.csv", "a.csv", Entry("file", 3, 1.0))]))
+    [key] = api.post(f"{path}/copies", begin, 200)["keys"]
+    stored = api.http.put(f"{path}/copies/{key}", content=b"a,b").json()
+    api.post(f"{path}/commit", {"taken": [stored | {"below": "a.csv", "is_new": True}]}, 200)
+
+    api.post(f"{path}/copies", begin, 200)  # The first try, which a proxy or a frozen gateway held up.
+    unfinished = api.get(f"{path}/memory")["unfinished"]
+    api.post(f"{path}/discard", {"keys": [key]}, 204)  # As the next pickup does with what is unfinished.
+
+    assert (unfinished, key in stack.stored_copies()) == ([], True)
 
 
 def test_bad_token_ends_the_agent(site):
