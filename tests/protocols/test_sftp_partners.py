@@ -335,6 +335,21 @@ def test_a_wait_for_a_silent_server_can_be_cancelled_and_leaves_no_thread(openss
     eventually(lambda: set(threading.enumerate()) <= before)
 
 
+def test_requests_that_are_still_queued_at_a_stop_are_not_sent(openssh, connect):
+    def stop_once_queued():
+        if is_working and threading.current_thread() is not caller:
+            raise Cancelled
+
+    caller, is_working = threading.current_thread(), False
+    endpoint = connect(server := openssh(), stop_once_queued)
+    is_working = True
+
+    with pytest.raises(Cancelled):
+        endpoint.run([writing(f"{number}.part", b"x") for number in range(30)])
+
+    assert list(server.root.iterdir()) == []
+
+
 def test_a_connection_cut_in_mid_file_ends_the_attempt(openssh, connect, transfer):
     server = openssh()
     with Relay(server.port) as relay:

@@ -25,7 +25,7 @@ class SftpEndpoint(BatchingEndpoint):
         waiter = ssh.waiter_for(connection, raise_if_stopped)
         transport, channel, self.identity = ssh.connect(connection, waiter)
         self.algorithms = transport.algorithms_in_use
-        self._link = Link(transport, channel)
+        self._link = Link(transport, channel, raise_if_stopped)
         self._pipeline = Pipeline(self._link, waiter, connection.sequential)
         try:
             with ssh.starting_sftp(transport, self.identity):

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import paramiko
 from paramiko.buffered_pipe import BufferedPipe
 
+from shared.endpoints.endpoint import StopCheck
 from shared.errors import Code, Failure
 from transfer_worker.protocols.sftp.transport import WINDOW, Transport
 
@@ -27,13 +28,13 @@ _Chore = Callable[[], None]
 
 
 class Link:
-    def __init__(self, transport: Transport, main: Stream) -> None:
-        self.transport, self.main = transport, main
+    def __init__(self, transport: Transport, main: Stream, raise_if_stopped: StopCheck) -> None:
+        self.transport, self.main, self._raise_if_stopped = transport, main, raise_if_stopped
         self._outbox: SimpleQueue[tuple[Stream, bytes | _Chore]] = SimpleQueue()
         self._inbox: SimpleQueue[tuple[Stream, bytes]] = SimpleQueue()
         self._uncredited: dict[Stream, int] = {}
         self._received = self._taken = 0
-        self._failure: Failure | None = None
+        self._failure: Exception | None = None
         self.attach(main)
         transport.packetizer.bulk_sender = threading.Thread(target=self._send_forever, daemon=True)
         transport.packetizer.bulk_sender.start()
@@ -71,7 +72,7 @@ class Link:
                 raise self.close(self.transport.failure("waiting for a reply"))
         return {stream: b"".join(parts) for stream, parts in arrived.items()} or None
 
-    def close(self, reason: Failure) -> Failure:
+    def close(self, reason: Exception) -> Exception:
         """Every later `receive` raises the first reason given."""
         self._failure = self._failure or reason
         self.transport.hang_up()
@@ -103,6 +104,8 @@ class Link:
                         packets.setdefault(stream, []).append(item)
                     else:
                         chores.append(item)
+                if self._close_if_stopped():
+                    return
                 for stream, parts in packets.items():
                     self.transport.send_data(stream, b"".join(parts))  # Small requests share an SSH packet.
                 for chore in chores:
@@ -110,6 +113,15 @@ class Link:
                 self.transport.packetizer.flush()
         except (OSError, EOFError, paramiko.SSHException):
             self.transport.hang_up()
+
+    def _close_if_stopped(self) -> bool:
+        """What was queued before a freeze must not go out once the run has passed to another worker."""
+        try:
+            self._raise_if_stopped()
+        except Exception as reason:
+            self.close(reason)
+            return True
+        return False
 
 
 def _next_batch(queue: SimpleQueue[tuple[Stream, T]], seconds: float | None = None) -> list[tuple[Stream, T]]:
