@@ -1,14 +1,12 @@
 """Removes the copies and the history that are older than PACKHORSE_RETENTION, and old audit entries."""
 
-import logging
 from datetime import timedelta
 
+from scheduler import unowned_copies
 from shared.db import agent_calls
 from shared.db.pool import Database
 from shared.mailboxes import entries
 from shared.store import Store
-
-log = logging.getLogger(__name__)
 
 _BATCH = 1000
 
@@ -42,19 +40,12 @@ _LOCK_OLD_FILES = f"""
 _EXPIRE = f"""
     WITH expired AS (
         UPDATE files f SET expired_at = now() WHERE id = ANY(%(ids)s) AND {_UNNEEDED}
-        RETURNING id, store_key),
+        RETURNING id, store_key, arrived_at),
     rejected AS (DELETE FROM rejects USING loads l, expired WHERE l.id = load_id AND l.file_id = expired.id),
     collected AS (
         DELETE FROM mailbox_entries USING deliveries d, expired
         WHERE d.id = delivery_id AND d.file_id = expired.id)
-    INSERT INTO loose_keys (key, remove_after) SELECT store_key, '-infinity' FROM expired"""
-_MARK_FOR_REMOVAL = f"""
-    WITH marked AS (
-        UPDATE loose_keys SET remove_after = '-infinity', step_id = NULL WHERE key IN (
-            SELECT key FROM loose_keys WHERE remove_after < now() AND key > %s
-            ORDER BY key LIMIT {_BATCH} FOR UPDATE SKIP LOCKED)
-        RETURNING key)
-    SELECT key FROM marked ORDER BY key"""
+    INSERT INTO dead_keys SELECT store_key, arrived_at FROM expired"""
 _GIVE_UP_SAMPLES = """
     UPDATE loose_keys SET remove_after = '-infinity', preview_run_id = NULL WHERE preview_run_id IS NOT NULL
       AND NOT EXISTS (SELECT FROM runs WHERE id = preview_run_id AND finished_at IS NULL)"""
@@ -108,7 +99,7 @@ def expire(database: Database, store: Store, keep_for: timedelta) -> None:
     _execute(database, "DELETE FROM agents WHERE checked_in_at < now() - %s", keep_for)
     _execute(database, agent_calls.DROP_ABANDONED)
     _execute(database, _GIVE_UP_SAMPLES)
-    _remove_loose_copies(database, store)  # Last, because a store that is away makes it slow.
+    unowned_copies.remove(database, store, keep_for)  # Last, because a store that is away makes it slow.
 
 
 def _expire_files(database: Database, keep_for: timedelta) -> int:
@@ -125,21 +116,6 @@ def _drop_empty_folders(database: Database, keep_for: timedelta) -> None:
         ).fetchall():
             entries.lock(tx, row["connection_id"])
             tx.execute(f"DELETE {_EMPTY_FOLDERS} AND connection_id = %s", [keep_for, row["connection_id"]])
-
-
-def _remove_loose_copies(database: Database, store: Store) -> None:
-    """A copy that can't be removed keeps its row, and is tried again in the next pass."""
-    last_key = ""
-    while keys := _mark_for_removal(database, last_key):
-        last_key, failures = keys[-1], dict(store.try_to_remove(keys))
-        _execute(database, "DELETE FROM loose_keys WHERE key = ANY(%s)", list(set(keys) - set(failures)))
-        if failures:
-            log.warning("Can't remove %d old copies, such as %s. %s", len(failures), *failures.popitem())
-
-
-def _mark_for_removal(database: Database, after: str) -> list[str]:
-    with database.transaction() as tx:
-        return [row["key"] for row in tx.execute(_MARK_FOR_REMOVAL, [after])]
 
 
 def _execute(database: Database, statement: str, *values: object) -> int:

@@ -59,6 +59,7 @@ class Intake:
     def open(self, copy: Copy) -> Iterator[Writable]:
         # A file that was written just now could be written again without its size or time changing.
         is_stable = copy.found.entry.version or not is_recent(copy.found.entry.mtime, self.now())
+        crash_points.reach("before_copy")
         with self._writes.create(copy.key, copy.found.entry.size) as file:
             digest = Digest(file)
             known = self._take_over(copy.base, digest) if copy.base else b""

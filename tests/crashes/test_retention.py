@@ -4,6 +4,7 @@ from scheduler import retention
 from shared.definitions.durations import parse_duration
 from shared.store import Store
 from tests.counters.helpers import counting, history, query, value
+from tests.crashes.test_dying_workers import replace, thaw
 
 
 @pytest.fixture
@@ -89,3 +90,20 @@ def test_copy_that_cannot_be_removed_stops_no_other_and_is_tried_again(stack, ap
     stuck.touch()
     expire()
     assert not stuck.exists()
+
+
+def test_copy_that_a_replaced_worker_writes_on_waking_is_removed(stack, api, folder):
+    store = Store(str(stack.store))
+    folder.put("out/a.txt")
+    job = api.job(folder.source())
+    api.trigger(job)
+    victim = replace(stack, "transfer-worker", "before_copy", "SIGSTOP")
+    run = api.last(job, "pickup")
+    retention.expire(stack.database, store, parse_duration("1h"))
+    before = stack.stored_copies()
+    thaw(stack, victim, run)
+    [late] = stack.stored_copies() - before
+
+    retention.expire(stack.database, store, parse_duration("0s"))
+
+    assert late not in stack.stored_copies()

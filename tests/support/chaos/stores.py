@@ -9,7 +9,7 @@ from tests.support.relay import Relay
 from tests.support.s3 import S3Server, aws_variables
 
 _OWNED = """SELECT store_key AS key, true AS is_needed FROM files WHERE expired_at IS NULL
-            UNION ALL SELECT key, false FROM loose_keys"""
+            UNION ALL SELECT key, false FROM loose_keys UNION ALL SELECT key, false FROM dead_keys"""
 
 
 class FolderStore:
