@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 import asyncssh
+from asyncssh.constants import FXP_CLOSE
 
 from sftp_server import holds, limits
 from sftp_server.mailbox import Mailbox
@@ -67,7 +68,9 @@ class SftpChannel(asyncssh.SSHServerSession[bytes]):
             if not 5 <= length <= limits.LONGEST_PACKET:
                 self._break_off(f"An SFTP packet must have from 5 to {limits.LONGEST_PACKET} bytes.")
             elif len(stream) >= 4 + length:
-                self._packets.append(Packet(bytes(memoryview(stream)[4 : 4 + length]), time.monotonic()))
+                body = bytes(memoryview(stream)[4 : 4 + length])
+                had = self._transport.bytes_arrived() if body[0] == FXP_CLOSE else 0
+                self._packets.append(Packet(body, time.monotonic(), had))
                 del stream[: 4 + length]
                 self._queued += length + _PACKET_OVERHEAD
                 self._has_heard = True
@@ -110,14 +113,16 @@ class SftpChannel(asyncssh.SSHServerSession[bytes]):
         finally:
             self._transport.on_decongested.discard(self._wake.set)
             has_all_replies = self._is_drained and (self._has_heard or self._said_goodbye)
-            await self._in_thread(lambda: self._session.end(self._has_heard, has_all_replies))
+            had = self._transport.bytes_arrived_by_hang_up()
+            await self._in_thread(lambda: self._session.end(self._has_heard, has_all_replies, had))
             # scp fails without this status, so its retry must be recognised until the status has gone.
             self._channel.exit(0)
             await self._in_thread(self._session.holds.release)
 
     async def _answer(self) -> None:
         packets, has_heard = list(self._packets), self._has_heard
-        answers = await self._in_thread(lambda: self._session.answer(packets, has_heard))
+        bytes_ahead = self._transport.bytes_sent + self._channel.get_write_buffer_size()
+        answers = await self._in_thread(lambda: self._session.answer(packets, has_heard, bytes_ahead))
         asked_at = self._packets[0].arrived_at
         for _ in answers.replies:
             self._queued -= len(self._packets.popleft().data) + _PACKET_OVERHEAD

@@ -18,7 +18,7 @@ Range = tuple[int, int]
 
 _MOST_RANGES = 1000
 CHECK_EVERY_SECONDS = 1
-GIVES_UP_AFTER_SECONDS = 1
+GIVES_UP_AFTER_SECONDS = 0.25
 """At the least. A close that follows its read sooner is from a client that sends its requests ahead."""
 
 
@@ -35,6 +35,8 @@ def merged(ranges: Iterable[Range]) -> list[Range]:
 class _Read(NamedTuple):
     asked_at: float
     answered_at: float
+    ends_at_byte: int
+    """Where its reply ends on the connection, at the earliest."""
     served_before: list[Range]
 
 
@@ -48,7 +50,7 @@ class Download:
         self.is_at_end = False
         """The client has been told that the file has no more bytes."""
 
-    def read(self, offset: int, length: int, asked_at: float) -> bytes:
+    def read(self, offset: int, length: int, asked_at: float, bytes_ahead: int) -> bytes:
         """Empty at the end of the file."""
         self.is_at_end |= offset >= self.entry.size
         length = min(length, limits.LONGEST_TRANSFER, self.entry.size - offset)
@@ -60,7 +62,7 @@ class Download:
         data = self._file.read(length)
         if len(data) < length:
             raise Failure(Code.STORE_FAILED, f"The store's copy of {self.entry.path} is too short.")
-        self._last_read = _Read(asked_at, time.monotonic(), self._served)
+        self._last_read = _Read(asked_at, time.monotonic(), bytes_ahead + length, self._served)
         self._served = merged([*self._served, (offset, offset + length)])
         return data
 
@@ -72,10 +74,12 @@ class Download:
                     raise NotFound("The file has just been removed from the mailbox.")
             self._check_at = time.monotonic() + CHECK_EVERY_SECONDS
 
-    def forget_read_given_up(self, closed_at: float) -> None:
-        """A client that times out on a slow read closes the file, and ignores the bytes when they come."""
+    def forget_read_given_up(self, closed_at: float, client_had: int) -> None:
+        """A client that gives up on a read closes the file, and ignores the bytes when they come."""
         read = self._last_read
-        if read and read.asked_at + GIVES_UP_AFTER_SECONDS < closed_at < read.answered_at:
+        if read is None or closed_at < read.asked_at + GIVES_UP_AFTER_SECONDS:
+            return
+        if closed_at < read.answered_at or client_had < read.ends_at_byte:
             self._served = read.served_before
 
     def close(self, holds: Holds) -> None:

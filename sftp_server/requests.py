@@ -5,6 +5,7 @@ the client had, and because each request that a subclass leaves alone goes to th
 """
 
 import logging
+import math
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -43,6 +44,8 @@ _TRY_LATER = "The server can't do this just now. Try again later."
 class Packet(NamedTuple):
     data: bytes
     arrived_at: float
+    client_had: int
+    """For a close: how many of the connection's bytes had reached the client when it came."""
 
 
 @dataclass
@@ -61,8 +64,10 @@ class Session:
         self._full_write = random.randrange(limits.SHORTEST_WRITE_LIMIT + 1, limits.LONGEST_TRANSFER, 2)
         """Random, so that a file whose size happens to be a multiple of it passes at the next try."""
         self._last_reported: Exception | None = None
-        self._asked_at = 0.0
-        """When the request that is being answered came."""
+        self._packet = Packet(b"", 0, 0)
+        """The request that is being answered."""
+        self._bytes_ahead = 0
+        """Of its reply on the connection, at the least."""
         self._handlers: dict[int | bytes, Callable[[SSHPacket], Reply | None]] = {
             sftp.FXP_OPEN: self._open_file,
             sftp.FXP_CLOSE: self._close,
@@ -85,27 +90,28 @@ class Session:
             b"limits@openssh.com": lambda _: replies.server_limits(self._full_write),
         }
 
-    def answer(self, packets: Sequence[Packet], has_heard: bool) -> Answers:
+    def answer(self, packets: Sequence[Packet], has_heard: bool, bytes_ahead: int) -> Answers:
         """The first of the packets, for one short turn. `has_heard`: the client has had our last replies."""
         if has_heard:
             self.holds.note_heard()
             self.holds.confirm_now_and_then()
         answers, size, until = Answers(), 0, time.monotonic() + _TURN_SECONDS
         for packet in packets:
-            self._asked_at = packet.arrived_at
+            self._packet, self._bytes_ahead = packet, bytes_ahead + size
             answers.replies.append(self._reply_to(SSHPacket(packet.data), answers.messages))
             size += len(answers.replies[-1])
             if size >= _TURN_BYTES or time.monotonic() > until:
                 break
         return answers
 
-    def end(self, has_heard: bool, has_all_replies: bool) -> None:
+    def end(self, has_heard: bool, has_all_replies: bool, client_had: int) -> None:
         """What it holds is still to be released."""
         if has_heard:
             self.holds.note_heard()
         if has_all_replies:
             # lftp hangs up before its close of a download has left its machine.
             for download in self._open.pop_downloads_at_end():
+                download.forget_read_given_up(math.inf, client_had)
                 with suppress(DatabaseError, Refusal):
                     download.close(self.holds)
         self._open.abandon_all()
@@ -187,13 +193,14 @@ class Session:
     def _close(self, request: SSHPacket) -> None:
         file = self._open.pop(request.get_string())
         if isinstance(file, Download):
-            file.forget_read_given_up(self._asked_at)
+            file.forget_read_given_up(self._packet.arrived_at, self._packet.client_had)
         if not isinstance(file, Listing):
             file.close(self.holds)
 
     def _read(self, request: SSHPacket) -> Reply:
         file = self._open.get_as(request.get_string(), Download)
-        return replies.data(file.read(request.get_uint64(), request.get_uint32(), self._asked_at))
+        offset, length = request.get_uint64(), request.get_uint32()
+        return replies.data(file.read(offset, length, self._packet.arrived_at, self._bytes_ahead))
 
     def _write(self, request: SSHPacket) -> None:
         file = self._open.get_as(request.get_string(), Upload)

@@ -1,6 +1,10 @@
 """SSH, as asyncssh gives it, with what it has no option for. This is why its minor version is pinned."""
 
 import asyncio
+import fcntl
+import socket
+import sys
+import termios
 import time
 from collections.abc import Callable, Sequence
 
@@ -62,6 +66,20 @@ class Transport(asyncssh.SSHServerConnection):
         self.on_decongested: set[Callable[[], None]] = set()
         self._invited_at = time.monotonic()
         self.window = _MOST_WINDOW
+        self.bytes_sent = self._bytes_arrived = self._segment_size = 0
+
+    def bytes_arrived(self) -> int:
+        """Of `bytes_sent`, those that the client's machine has acknowledged."""
+        if isinstance(self._transport, asyncio.Transport):
+            stream = self._transport.get_extra_info("socket")
+            unacknowledged = int.from_bytes(fcntl.ioctl(stream, termios.TIOCOUTQ, bytes(4)), sys.byteorder)
+            self._bytes_arrived = self.bytes_sent - self._transport.get_write_buffer_size() - unacknowledged
+            self._segment_size = stream.getsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG)
+        return self._bytes_arrived
+
+    def bytes_arrived_by_hang_up(self) -> int:
+        """At most. A client that resets the connection never acknowledges its last two segments."""
+        return self.bytes_arrived() + 2 * self._segment_size
 
     def note_login_request(self) -> None:
         """It answers our invitation, and so tells the round trip, even through a balancer."""
@@ -89,6 +107,14 @@ class Transport(asyncssh.SSHServerConnection):
             self._invited_at = time.monotonic()
         if pkttype != MSG_IGNORE:
             super().send_packet(pkttype, *args, handler=handler)
+
+    def _send(self, data: bytes) -> None:
+        self.bytes_sent += len(data)
+        super()._send(data)
+
+    def _force_close(self, exc: Exception | None) -> None:
+        self.bytes_arrived()  # The socket can't be asked afterwards.
+        super()._force_close(exc)
 
     def pause_writing(self) -> None:
         self.is_congested = True
