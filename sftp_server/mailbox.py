@@ -151,6 +151,8 @@ class Tree:
 
     def remove_file(self, path: str) -> None:
         entry = self.file(path)
+        if entry.delivery_id and not entry.is_marker:
+            entries.pass_markers_on(self.tx, [entry.delivery_id])
         entries.remove(self.tx, [entry.id])
         entries.relist(self.tx, self._id)
         if entry.state is State.PARTIAL:  # It may have held back the files that share its marker.

@@ -144,6 +144,7 @@ def set_served(tx: Tx, entry_id: int, ranges: Sequence[tuple[int, int]]) -> None
 
 def collect(tx: Tx, delivery_id: int, hold: timedelta) -> list[int]:
     """Return the entries that are to be removed: the file and its marker, if the target says so."""
+    entries.pass_markers_on(tx, [delivery_id])
     row = tx.execute(_COLLECT, [delivery_id]).fetchone()
     return (
         [each["id"] for each in tx.execute(_REMOVE_SOON, [hold, delivery_id])]

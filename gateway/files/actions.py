@@ -156,7 +156,9 @@ def _warning_of_resend(state: Row) -> str | None:
     target = state.get("target")
     if (state.get("acknowledgement") or {}).get("status") == "rejected":
         return f"{target} has rejected this file, and will get the same content again."
-    if state.get("status") == "delivered":
+    if state.get("collection") == "offered":
+        return f"This file still lies in the mailbox, so {target} may get it twice."
+    if state.get("status") == "delivered" and state.get("collection") != "removed":
         return f"{target} has had this file already, and will get it a second time."
     if identical := state.get("identical"):
         return (

@@ -43,5 +43,6 @@ def remove(tx: Tx, ids: Sequence[int]) -> list[Row]:
         )
     deliveries = [entry["delivery_id"] for entry in chosen if entry["delivery_id"]]
     tx.execute(_DROP_DEADLINES, [deliveries])
+    entries.pass_markers_on(tx, deliveries)
     entries.remove(tx, [*ids, *(marker["id"] for marker in tx.execute(_MARKERS, [deliveries]))])
     return list(map(shown, chosen))

@@ -21,6 +21,12 @@ _RELIST = """
           AND NOT EXISTS (SELECT FROM mailbox_entries WHERE connection_id = e.connection_id AND is_listed
                           AND folder = e.folder AND sha256(path) = sha256(e.path))
         GROUP BY path)"""
+_PASS_MARKERS_ON = """
+    UPDATE mailbox_entries m SET delivery_id = coalesce((
+        SELECT delivery_id FROM mailbox_entries
+        WHERE connection_id = m.connection_id AND marker_path = m.path AND folder = m.folder LIMIT 1
+    ), delivery_id)
+    WHERE delivery_id = ANY(%s) AND is_marker AND size = 0"""
 
 
 class State(StrEnum):
@@ -117,6 +123,14 @@ def make_folders(tx: Tx, mailbox_id: int, folder: str, step_id: int | None = Non
 def remove(tx: Tx, ids: Iterable[int]) -> None:
     """The schema then frees their copies, and marks deliveries that were never collected."""
     tx.execute("DELETE FROM mailbox_entries WHERE id = ANY(%s)", [list(ids)])
+
+
+def pass_markers_on(tx: Tx, delivery_ids: Sequence[int]) -> None:
+    """These deliveries need no ready marker any more. One that a waiting file shares now goes with that."""
+    update = """UPDATE mailbox_entries SET marker_path = NULL
+                WHERE delivery_id = ANY(%s) AND marker_path IS NOT NULL"""
+    if tx.execute(update, [list(delivery_ids)]).rowcount:
+        tx.execute(_PASS_MARKERS_ON, [list(delivery_ids)])
 
 
 def relist(tx: Tx, mailbox_id: int) -> None:

@@ -3,11 +3,14 @@
 import gzip
 import io
 import random
+import socket
+import threading
 import time
 from datetime import timedelta
 
+import paramiko
 import pytest
-from paramiko.sftp import CMD_READ, int64
+from paramiko.sftp import CMD_CLOSE, CMD_READ, int64
 
 from scheduler import retention
 from sftp_server.download import CHECK_EVERY_SECONDS, GIVES_UP_AFTER_SECONDS
@@ -92,6 +95,62 @@ def test_a_client_that_gives_up_on_a_slow_read_and_closes_has_not_collected_the_
     assert mailbox.get("out/a") == b"abc" and api.delivery(file)["collection"] == "collected"
 
 
+class StallingLink(socket.socket):
+    """While it is stalled, what the server sends stays in the server's socket."""
+
+    def __init__(self, port):
+        super().__init__()
+        self.flows = threading.Event()
+        self.flows.set()
+        self.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        self.connect(("127.0.0.1", port))
+
+    def recv(self, size):
+        self.flows.wait()
+        return super().recv(size)
+
+
+@pytest.mark.parametrize("ending", ["close", "goodbye"])
+def test_a_client_that_gives_up_with_bytes_on_their_way_has_not_collected_the_file(
+    stack, api, mailbox, ending
+):
+    file = deliver(api, api.job(targets=[mailbox.target(after_collection="remove")]))
+    served = "SELECT FROM mailbox_entries WHERE connection_id = %s AND served <> '[]'"
+    with StallingLink(mailbox.port) as link, paramiko.Transport(link) as transport:
+        transport.connect(username=mailbox.username, pkey=mailbox.paramiko_key)
+        client = paramiko.SFTPClient.from_transport(transport)
+        handle = raw.open_file(client, "out/a", flags=1)
+        link.flows.clear()
+        for offset in range(0, len(CONTENT) + 1, 30_000):
+            client._async_request(type(None), CMD_READ, handle, int64(offset), 30_000)
+        time.sleep(2 * GIVES_UP_AFTER_SECONDS)  # The client's timeout.
+        if ending == "close":
+            client._async_request(type(None), CMD_CLOSE, handle)
+        else:
+            client.get_channel().shutdown_write()
+        eventually(lambda: api.delivery(file)["collected_at"] or stack.sql(served, mailbox.id))
+        link.flows.set()
+
+    assert api.delivery(file)["collection"] == "offered"
+    assert mailbox.get("out/a") == CONTENT and api.delivery(file)["collection"] == "collected"
+
+
+def test_a_download_counts_while_another_ones_bytes_are_on_their_way(api, mailbox):
+    job = api.job(targets=[mailbox.target()])
+    file, _ = deliver(api, job, "a", b"abc"), deliver(api, job, "b")
+    with StallingLink(mailbox.port) as link, paramiko.Transport(link) as transport:
+        transport.connect(username=mailbox.username, pkey=mailbox.paramiko_key)
+        client = paramiko.SFTPClient.from_transport(transport)
+        first, second = client.open("out/a"), raw.open_file(client, "out/b", flags=1)
+        assert first.read() == b"abc"
+        link.flows.clear()
+        client._async_request(type(None), CMD_READ, second, int64(0), 200_000)
+        time.sleep(2 * GIVES_UP_AFTER_SECONDS)
+        client._async_request(type(None), CMD_CLOSE, first.handle)
+        eventually(lambda: api.delivery(file)["collection"] == "collected")
+        link.flows.set()
+
+
 def test_a_client_may_send_its_close_along_with_its_reads(api, mailbox):
     file = deliver(api, api.job(targets=[mailbox.target()]), content=b"abc")
     with mailbox.session() as client:
@@ -111,6 +170,39 @@ def test_remove_takes_a_collected_file_and_its_marker_away_but_lets_the_client_f
 
     eventually(lambda: mailbox.names("out") == ["c", "c.done"])
     assert [api.delivery(file)["collection"] for file in files] == ["collected", "collected", "offered"]
+
+
+@pytest.mark.parametrize("way", ["collected", "taken back", "deleted"])
+def test_a_shared_marker_stays_until_its_last_file_has_been_collected(api, mailbox, way):
+    job = api.job(targets=[mailbox.target(after_collection="remove", ready_marker="{stem}.ok")])
+    for name in "a.csv", "b.csv", "a.xml":
+        deliver(api, job, name)
+
+    if way == "taken back":
+        entries = api.get(f"/connections/{mailbox.id}/entries")["items"]
+        [newest] = [entry["id"] for entry in entries if entry["path"] == "out/a.xml"]
+        api.delete(f"/connections/{mailbox.id}/entries/{newest}")
+    else:
+        mailbox.sftp("get out/a.xml" if way == "collected" else "rm out/a.xml")
+    eventually(lambda: "a.xml" not in mailbox.names("out"))
+    assert mailbox.names("out") == ["a.csv", "a.ok", "b.csv", "b.ok"]
+
+    mailbox.sftp("get out/a.csv")
+    eventually(lambda: mailbox.names("out") == ["b.csv", "b.ok"])
+
+
+def test_the_warning_of_a_resend_says_whether_the_partner_has_had_the_file(api, mailbox):
+    job = api.job(targets=[mailbox.target()])
+    files = [deliver(api, job, name, name.encode()) for name in ("collected", "offered", "removed")]
+    mailbox.sftp("get out/collected", "rm out/removed")
+
+    actions = [api.get(f"/files/{file['id']}")["actions"] for file in files]
+
+    assert [action["warning"] for each in actions for action in each if action["action"] == "resend"] == [
+        "partner has had this file already, and will get it a second time.",
+        "This file still lies in the mailbox, so partner may get it twice.",
+        None,
+    ]
 
 
 def test_an_offered_file_can_be_moved_and_removed_but_not_written_and_no_job_takes_it(api, mailbox):

@@ -7,7 +7,7 @@ from itertools import count
 from shared.db.pool import Tx
 from shared.definitions.steps import Target
 from shared.definitions.templates import marker_for
-from shared.endpoints.paths import numbered
+from shared.endpoints.paths import numbered, to_bytes
 from shared.errors import Code, FileFailure
 from shared.mailboxes import entries, layout
 from shared.mailboxes.entries import State
@@ -106,7 +106,8 @@ class _Mailbox:
             self._made_folders.add(folder)
         if delivery.packed_key:
             ledger.keep_key(self._tx, delivery.packed_key)
-        self._enter(path, delivery, size=delivery.size, store_key=delivery.store_key)
+        marker_path = to_bytes(marker) if marker else None
+        self._enter(path, delivery, size=delivery.size, store_key=delivery.store_key, marker_path=marker_path)
         if key := self._signature_keys.get(delivery.id):
             ledger.keep_key(self._tx, key)
             signature = path + delivery.signature_suffix
