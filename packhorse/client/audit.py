@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from packhorse.client.api import Api
-from packhorse.client.output import json_option, limit_option, print_json, print_table, when
+from packhorse.client.output import json_option, limit_option, print_json, print_table, tell_if_cut, when
 from packhorse.client.reports import csv_option, period_options, print_csv
 from shared.definitions.parsing import Json
 
@@ -34,6 +34,7 @@ def audit(limit: int, as_csv: bool, as_json: bool, **filters: Any) -> None:
         return
     rows = [(when(each["at"]), each["user"], each["action"], _subject(each), _detail(each)) for each in found]
     print_table(("when", "who", "action", "what", "detail"), rows, "No such entry.")
+    tell_if_cut(found, limit)
 
 
 def _subject(entry: Json) -> str:

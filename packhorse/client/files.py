@@ -15,6 +15,7 @@ from packhorse.client.output import (
     say,
     size,
     status,
+    tell_if_cut,
     when,
 )
 from packhorse.client.pause_notice import tell_if_paused
@@ -62,6 +63,7 @@ def files(
         print_json({"items": found})
         return
     print_files(found, "No such file has arrived." if any(filters.values()) else "No file has arrived.")
+    tell_if_cut(found, limit)
     if failing := _failing_pickups(api, job_id):
         say("")
         say("These pickups are failing, so files may still lie at their source:")

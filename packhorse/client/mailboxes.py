@@ -15,6 +15,7 @@ from packhorse.client.output import (
     say,
     size,
     status,
+    tell_if_cut,
     when,
 )
 from shared.definitions.parsing import Json
@@ -108,6 +109,7 @@ def files(name: str, limit: int, as_json: bool) -> None:
         for each in found
     ]
     print_table(("id", "file", "size", "changed", "state", "job", "detail"), rows, "Nothing lies there.")
+    tell_if_cut(found, limit)
 
 
 @mailboxes.command()
@@ -125,6 +127,7 @@ def logins(name: str, connected: bool, limit: int, as_json: bool) -> None:
     rows = [(when(each["started_at"]), each["address"], each["client"], *_outcome(each)) for each in found]
     if_empty = "Nobody is connected." if connected else "No logins."
     print_table(("when", "address", "client", "state", "detail"), rows, if_empty)
+    tell_if_cut(found, limit)
 
 
 @mailboxes.command()

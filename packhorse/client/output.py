@@ -69,6 +69,11 @@ def print_table(headers: Sequence[str], rows: Sequence[Sequence[object]], if_emp
         say(if_empty)
 
 
+def tell_if_cut(found: Sequence[object], limit: int) -> None:
+    if len(found) == limit:
+        say(f"These are the newest {limit:,}. A higher --limit shows any others.", err=True)
+
+
 def status(word: str) -> Text:
     return Text(plain(word), _STYLES.get(word, ""))
 

@@ -14,6 +14,7 @@ from packhorse.client.output import (
     print_table,
     size,
     status,
+    tell_if_cut,
     when,
 )
 from packhorse.client.reports import csv_option, period_options, print_csv
@@ -79,6 +80,8 @@ def runs(
         ]
         click.echo()
         print_table(("attempt began", "ended", "worker", "error"), rows, "No attempt yet.")
+    else:
+        tell_if_cut(found, limit)
 
 
 def print_runs(found: Sequence[Json], if_empty: str = "") -> None:

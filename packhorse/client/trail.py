@@ -81,6 +81,7 @@ def _of_delivery(file: Json, delivery: Json) -> _Event:
         "delivery",
         delivery["path"] and f"as {delivery['path']}",
         delivery["seq"] is not None and f"(number {delivery['seq']})",
+        delivery["collected_at"] and f"(collected at {when(delivery['collected_at'])})",
         delivery["unconfirmed"] and delivery["unconfirmed"]["message"],
         standing="unconfirmed" if is_unsure else delivery["collection"],
     )

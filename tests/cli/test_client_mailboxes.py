@@ -39,6 +39,23 @@ def test_files_are_listed_as_text_and_removed_only_if_confirmed(packhorse, mailb
     assert mailbox.names() == []
 
 
+def test_list_that_is_cut_short_says_so(packhorse, mailbox):
+    mailbox.put("a")
+    mailbox.put("b")
+
+    assert "A higher --limit" in packhorse("mailboxes", "files", mailbox.name, "--limit", 1)
+    assert "--limit" not in packhorse("mailboxes", "files", mailbox.name)
+
+
+def test_trail_gives_the_time_of_collection(packhorse, api, mailbox):
+    job = api.job(targets=[mailbox.target()])
+    file = api.upload(job, "a.csv")
+    api.settle(job)
+    mailbox.get("out/a.csv")
+
+    assert "(collected at 2" in packhorse("trail", file["id"])
+
+
 def test_logins(packhorse, mailbox):
     with mailbox.transport() as transport, pytest.raises(paramiko.AuthenticationException):
         transport.auth_password(mailbox.username, "not the password")
