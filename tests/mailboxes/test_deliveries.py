@@ -123,6 +123,7 @@ def test_a_client_that_gives_up_with_bytes_on_their_way_has_not_collected_the_fi
         link.flows.clear()
         for offset in range(0, len(CONTENT) + 1, 30_000):
             client._async_request(type(None), CMD_READ, handle, int64(offset), 30_000)
+        mailbox.names()  # Once it has served another session, the server has those requests.
         time.sleep(2 * GIVES_UP_AFTER_SECONDS)  # The client's timeout.
         if ending == "close":
             client._async_request(type(None), CMD_CLOSE, handle)
