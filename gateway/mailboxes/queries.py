@@ -72,11 +72,5 @@ def get_entry(tx: Tx, mailbox: Row, id: int) -> Row:
     return rows[0]
 
 
-def with_its_marker(tx: Tx, entry: Row) -> list[int]:
-    """The ids of the entries that go when this one does."""
-    select = "SELECT id FROM mailbox_entries WHERE delivery_id = %s AND is_marker"
-    return [entry["id"], *(marker["id"] for marker in tx.execute(select, [entry["delivery_id"]]))]
-
-
 def list_logins(tx: Tx, mailbox: Row, query: Json) -> Json:
     return find_page(tx, _LOGINS, query, mailbox=mailbox["id"])

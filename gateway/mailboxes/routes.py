@@ -74,9 +74,7 @@ def remove(id: int, entry_id: int) -> None:
     with transaction() as tx:
         mailbox = queries.get_mailbox(tx, id)
         entry = _locked_entry(tx, mailbox, entry_id)
-        if entry["delivery_id"] and not entry["is_marker"]:
-            entries.pass_markers_on(tx, [entry["delivery_id"]])
-        entries.remove(tx, queries.with_its_marker(tx, entry))
+        entries.remove_with_markers(tx, [entry_id])
         entries.relist(tx, id)
         entries.look_again(tx, [id])
         facts = {name: entry[name] for name in ("state", "size", "sha256", "job_id", "file_id")}

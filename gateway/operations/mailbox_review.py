@@ -21,7 +21,6 @@ UPLOADS = f"{_ENTRIES} AND e.state = 'uploaded' AND e.changed_at < (SELECT pause
 
 _MAILBOXES = "SELECT DISTINCT connection_id FROM mailbox_entries WHERE id = ANY(%s) ORDER BY 1"
 _CHOSEN = f"SELECT * FROM ({OFFERS} UNION ALL {UPLOADS}) listed WHERE id = ANY(%(ids)s) ORDER BY id"
-_MARKERS = "SELECT id FROM mailbox_entries WHERE delivery_id = ANY(%s) AND is_marker"
 # The partner has the file, so its owner must not be told that nobody came for it.
 _DROP_DEADLINES = "UPDATE deliveries SET collect_by = NULL WHERE id = ANY(%s)"
 
@@ -43,6 +42,5 @@ def remove(tx: Tx, ids: Sequence[int]) -> list[Row]:
         )
     deliveries = [entry["delivery_id"] for entry in chosen if entry["delivery_id"]]
     tx.execute(_DROP_DEADLINES, [deliveries])
-    entries.pass_markers_on(tx, deliveries)
-    entries.remove(tx, [*ids, *(marker["id"] for marker in tx.execute(_MARKERS, [deliveries]))])
+    entries.remove_with_markers(tx, ids)
     return list(map(shown, chosen))

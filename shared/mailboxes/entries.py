@@ -125,6 +125,16 @@ def remove(tx: Tx, ids: Iterable[int]) -> None:
     tx.execute("DELETE FROM mailbox_entries WHERE id = ANY(%s)", [list(ids)])
 
 
+def remove_with_markers(tx: Tx, ids: Sequence[int]) -> None:
+    """An offered file's signature goes too, and so does its ready marker, unless a waiting file shares it."""
+    select = """SELECT delivery_id, is_marker FROM mailbox_entries
+                WHERE id = ANY(%s) AND delivery_id IS NOT NULL"""
+    offered = tx.execute(select, [list(ids)]).fetchall()
+    pass_markers_on(tx, [each["delivery_id"] for each in offered if not each["is_marker"]])
+    delete = "DELETE FROM mailbox_entries WHERE id = ANY(%s) OR (is_marker AND delivery_id = ANY(%s))"
+    tx.execute(delete, [list(ids), [each["delivery_id"] for each in offered]])
+
+
 def pass_markers_on(tx: Tx, delivery_ids: Sequence[int]) -> None:
     """These deliveries need no ready marker any more. One that a waiting file shares now goes with that."""
     update = """UPDATE mailbox_entries SET marker_path = NULL
